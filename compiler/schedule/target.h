@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+namespace tvjit {
+
+/// What a schedule may know of a GPU. The defaults are those of an H100.
+struct CudaTarget {
+  int arch = 90;  ///< The compute capability, as in `sm_90`.
+  int multiprocessors = 132;
+  int threads_per_multiprocessor = 2048;
+  int shared_bytes_per_multiprocessor = 228 * 1024;
+};
+
+/// What a schedule may know of a CPU.
+struct HostTarget {
+  std::string triple;
+  std::string cpu;       ///< LLVM's name for it.
+  std::string features;  ///< LLVM's list, as "+avx2,-avx512f".
+  int vector_bytes = 16;
+  int64_t l1_bytes = 32 << 10;
+  int64_t l2_bytes = 1 << 20;
+  int64_t l3_bytes = 16 << 20;
+  int threads = 1;
+};
+
+using Target = std::variant<CudaTarget, HostTarget>;
+
+}  // namespace tvjit

@@ -1,0 +1,10 @@
+tvjit_sources(sources tensor cache cuda host c)
+file(GLOB top_sources CONFIGURE_DEPENDS *.cpp)
+add_library(tvjit_runtime OBJECT ${top_sources} ${sources})
+target_link_libraries(tvjit_runtime PUBLIC tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(tvjit SHARED)
+add_library(tvjit::tvjit ALIAS tvjit)
+target_link_libraries(tvjit PRIVATE tvjit_compiler tvjit_runtime)
+target_include_directories(tvjit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(tvjit PUBLIC cxx_std_20)

@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+
+# The library with its private symbols in reach.
+add_library(tvjit_static STATIC $<TARGET_OBJECTS:tvjit_compiler> $<TARGET_OBJECTS:tvjit_runtime>)
+target_link_libraries(tvjit_static PUBLIC tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})
+
+# Makes the program `test_<name>` from the sources in the folder `name`.
+function(tvjit_test name)
+  tvjit_sources(sources ${name})
+  if(sources)
+    add_executable(test_${name} ${sources})
+    target_link_libraries(test_${name} PRIVATE tvjit_static GTest::gmock GTest::gtest_main)
+    target_compile_options(test_${name} PRIVATE -O0)
+    add_test(NAME ${name} COMMAND test_${name})
+  endif()
+endfunction()
+
+tvjit_test(views)
+tvjit_test(compiler)
+tvjit_test(runtime)
+tvjit_test(tensor)
