@@ -15,6 +15,7 @@ add_subdirectory(runtime)
 add_subdirectory(tools)
 
 if(TVJIT_BUILD_TESTS)
+  include(tools/cmake/cuda.cmake)
   enable_testing()
   add_subdirectory(tests)
 endif()
