@@ -16,6 +16,7 @@ function(tvjit_test name)
 endfunction()
 
 tvjit_test(views)
+add_subdirectory(views)
 tvjit_test(compiler)
 tvjit_test(runtime)
 tvjit_test(tensor)

@@ -16,6 +16,11 @@ struct Memory<const T> {
   using Void = const void;
 };
 
+template <class From, class To>
+inline constexpr bool kAddsConst = false;
+template <class T>
+inline constexpr bool kAddsConst<T, const T> = true;
+
 /// How many of the members `x`, `y`, `z` and `w` a type such as CUDA's `int3` has.
 template <class V, class = void>
 inline constexpr int kUpToW = 3;
@@ -50,8 +55,10 @@ class FullTensorWrap {
   TVJIT_HOST_DEVICE FullTensorWrap(typename detail::Memory<T>::Void* data, const Indices& strides,
                                    const Indices& shapes)
       : data_(static_cast<Byte*>(data)), strides_(strides), shapes_(shapes) {}
-
-  TVJIT_HOST_DEVICE operator FullTensorWrap<const T, N>() const { return {data_, strides_, shapes_}; }
+  /// Adds const.
+  template <class U, detail::EnableIf<detail::kAddsConst<U, T>> = 0>
+  TVJIT_HOST_DEVICE FullTensorWrap(const FullTensorWrap<U, N>& other)
+      : data_(other.data_), strides_(other.strides_), shapes_(other.shapes_) {}
 
   /// `N` strides, in bytes.
   [[nodiscard]] TVJIT_HOST_DEVICE const LongIndex* strides() const { return strides_.data(); }
@@ -87,6 +94,9 @@ class FullTensorWrap {
   }
 
  private:
+  template <class, int>
+  friend class FullTensorWrap;
+
   [[nodiscard]] TVJIT_HOST_DEVICE T* address(const Indices& at) const {
     return reinterpret_cast<T*>(data_ + at.dot(strides_));
   }
