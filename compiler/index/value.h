@@ -1,0 +1,31 @@
+#pragma once
+
+#include "compiler/graph/graph.h"
+#include "compiler/index/expr.h"
+
+/// Expressions for elements. None has a complex type: a `c64` is a `u64`, and a `c128` two of them.
+namespace tvjit {
+
+Expr constant_value(Arena& arena, DType type, uint64_t bits);
+Expr scalar_value(Arena& arena, DType type, int slot);
+/// `type` is an integer type that holds `index`.
+Expr from_index(Expr index, DType type);
+/// `offset` counts elements of `type` from the start of the buffer.
+Expr load(int buffer, DType type, Expr offset, Expr condition);
+Expr choose(Expr condition, Expr a, Expr b);
+/// Integer arithmetic on indices stays an index where its range shows that it cannot overflow.
+Expr apply(Op op, llvm::ArrayRef<Expr> operands);
+Expr cast(Expr value, DType type);
+Expr bitcast(Expr value, DType type);
+Expr winner(int buffer, Expr key);
+
+/// The condition that a `bool` element is true.
+Expr is_set(Expr value);
+/// The index in `[0, extent)` that an integer element means. `mode` is not Skip: use Clip and `is_inside`.
+Expr lookup(Expr value, Expr extent, IndexMode mode, Expr condition);
+/// The condition that an integer element lies in `[0, extent)`.
+Expr is_inside(Expr value, Expr extent);
+/// Whether `expr` is a Lookup that can report an error.
+bool can_fail(Expr expr);
+
+}  // namespace tvjit

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <string_view>
+#include <unordered_set>
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include "compiler/fuse/nest.h"
+#include "compiler/kernel/ir.h"
+
+namespace tvjit::ir {
+
+/// Writes the kernel for one nest. A pure instruction that is already in scope is reused, integer constants
+/// fold, a scalar beside a vector is splat, and `finish` drops whatever is unused.
+class Builder {
+ public:
+  using Region = llvm::function_ref<void()>;
+
+  explicit Builder(const Nest& nest);
+
+  [[nodiscard]] const Nest& nest() const { return nest_; }
+  [[nodiscard]] Arena& arena() const { return *nest_.arena; }
+  /// I32, or I64 in a wide nest.
+  [[nodiscard]] DType index_type() const { return nest_.is_wide ? DType::I64 : DType::I32; }
+
+  /// Appends any instruction as it is.
+  Value append(Instruction instruction);
+
+  // Arguments, in scope everywhere.
+  Value buffer(int index);
+  Value scalar(int index, DType type);
+  /// A uniform index, which the host works out.
+  Value number(Expr uniform, Argument::Kind kind = Argument::Kind::Number);
+  Value fault_record();
+  /// Of the index type.
+  Value builtin(Builtin which);
+
+  /// An integer, or the bits of a float.
+  Value constant(Type type, int64_t bits);
+  Value real(Type type, double value);
+  Value index(int64_t value) { return constant({index_type()}, value); }
+  /// One constant for each lane.
+  Value constants(DType element, llvm::ArrayRef<int64_t> lanes);
+
+  Value unary(Code code, Value a);
+  Value binary(Code code, Value a, Value b);
+  Value binary(Code code, Value a, int64_t b) { return binary(code, a, constant({a->type.element}, b)); }
+  Value negation(Value predicate) { return binary(Code::Xor, predicate, 1); }
+  Value select(Value condition, Value a, Value b);
+  Value convert(Value a, DType element);
+  Value bitcast(Value a, Type type);
+  /// `a` itself if it has the lanes already.
+  Value splat(Value a, int lanes);
+  Value pack(llvm::ArrayRef<Value> scalars);
+  /// A scalar stands for all its lanes.
+  Value extract(Value a, int lane);
+  Value shuffle(Value a, Value b, llvm::ArrayRef<int> lanes);
+  Value intrinsic(std::string_view callee, Type type, llvm::ArrayRef<Value> operands);
+  Value effect(std::string_view callee, llvm::ArrayRef<Value> operands = {}, Type type = {});
+
+  /// It lives as long as the kernel.
+  Value array(DType element, int64_t count);
+  Value variable(Value initial);
+  Value read(Value variable);
+  void write(Value variable, Value value);
+  /// `mask` may be null.
+  Value load(Type type, Value memory, Value offset, Addressing addressing, Value mask = nullptr);
+  void store(Value memory, Value offset, Value value, Addressing addressing, Value mask = nullptr);
+
+  void when(Value condition, Region body, Region otherwise = {});
+  void loop(Value first, Value last, Value step, llvm::function_ref<void(Value)> body);
+  void repeat(Region body);
+  void break_when(Value condition);
+
+  /// The builder is spent afterwards.
+  Kernel finish(std::string name, std::string description, Expr blocks, Expr threads);
+
+ private:
+  struct SameValue {
+    size_t operator()(const Instruction* a) const;
+    bool operator()(const Instruction* a, const Instruction* b) const;
+  };
+
+  Value argument(Argument wanted);
+  Value in_prologue(Instruction instruction);
+  Value fold(Code code, Value a, Value b);
+  void fill(Block& block, Region body);
+
+  const Nest& nest_;
+  Kernel kernel_;
+  Block prologue_;
+  Block* block_;
+  std::unordered_set<Value, SameValue, SameValue> in_scope_;
+};
+
+/// Gives `value` a name for the printer, unless it has one.
+inline Value named(std::string name, Value value) {
+  if (value->name.empty()) value->name = std::move(name);
+  return value;
+}
+
+}  // namespace tvjit::ir

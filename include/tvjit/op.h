@@ -1,0 +1,96 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace tvjit {
+
+/// How an elementwise operation treats the common type of its operands.
+enum class Accepts : uint8_t {
+  Real,      ///< Booleans, integers and floats.
+  Signable,  ///< Integers and floats.
+  Number,    ///< Integers and floats; booleans become `i8`.
+  Integer,   ///< Integers; booleans become `i8`.
+  Bits,      ///< Booleans and integers.
+  Ratio,     ///< Floats; the rest become `f64`.
+  Float,     ///< Floats; the rest become the smallest float that holds them.
+  Test,      ///< As Real, giving `bool`.
+  Choice,    ///< A condition, then two of any type.
+};
+
+// Each row: enumerator, name, Python operator, arity, Accepts.
+#define TVJIT_ELEMENTWISE_OPS(X)                       \
+  X(Add, add, "+", 2, Real)                            \
+  X(Subtract, subtract, "-", 2, Signable)              \
+  X(Multiply, multiply, "*", 2, Real)                  \
+  X(Divide, divide, "/", 2, Ratio)                     \
+  X(FloorDivide, floor_divide, "//", 2, Number)        \
+  X(Remainder, remainder, "%", 2, Number)              \
+  X(Pow, pow, "**", 2, Number)                         \
+  X(BitwiseAnd, bitwise_and, "&", 2, Bits)             \
+  X(BitwiseOr, bitwise_or, "|", 2, Bits)               \
+  X(BitwiseXor, bitwise_xor, "^", 2, Bits)             \
+  X(LeftShift, bitwise_left_shift, "<<", 2, Integer)   \
+  X(RightShift, bitwise_right_shift, ">>", 2, Integer) \
+  X(Less, less, "<", 2, Test)                          \
+  X(LessEqual, less_equal, "<=", 2, Test)              \
+  X(Greater, greater, ">", 2, Test)                    \
+  X(GreaterEqual, greater_equal, ">=", 2, Test)        \
+  X(Equal, equal, "==", 2, Test)                       \
+  X(NotEqual, not_equal, "!=", 2, Test)                \
+  X(Minimum, minimum, "", 2, Real)                     \
+  X(Maximum, maximum, "", 2, Real)                     \
+  X(Negative, negative, "-", 1, Signable)              \
+  X(Invert, bitwise_invert, "~", 1, Bits)              \
+  X(Abs, abs, "", 1, Real)                             \
+  X(Floor, floor, "", 1, Real)                         \
+  X(Ceil, ceil, "", 1, Real)                           \
+  X(Round, round, "", 1, Real)                         \
+  X(Sqrt, sqrt, "", 1, Float)                          \
+  X(Exp, exp, "", 1, Float)                            \
+  X(Log, log, "", 1, Float)                            \
+  X(Tanh, tanh, "", 1, Float)                          \
+  X(Sin, sin, "", 1, Float)                            \
+  X(Cos, cos, "", 1, Float)                            \
+  X(IsNan, isnan, "", 1, Test)                         \
+  X(Where, where, "", 3, Choice)
+
+/// An elementwise operation.
+enum class Op : uint8_t {
+#define TVJIT_ROW(enumerator, ...) enumerator,
+  TVJIT_ELEMENTWISE_OPS(TVJIT_ROW)
+#undef TVJIT_ROW
+};
+
+struct OpInfo {
+  Op op;
+  std::string_view name;    ///< As in the Python array API standard.
+  std::string_view symbol;  ///< The Python operator, if there is one.
+  int arity;
+  Accepts accepts;
+};
+
+inline constexpr std::array kOps{
+#define TVJIT_ROW(enumerator, name, symbol, arity, accepts) \
+  OpInfo{Op::enumerator, #name, symbol, arity, Accepts::accepts},
+    TVJIT_ELEMENTWISE_OPS(TVJIT_ROW)
+#undef TVJIT_ROW
+};
+
+constexpr const OpInfo& info_of(Op op) { return kOps[static_cast<int>(op)]; }
+
+/// What `pad` puts past an edge, as in NumPy.
+enum class PadMode : uint8_t { Constant, Edge, Reflect, Symmetric, Wrap };
+inline constexpr std::array<std::string_view, 5> kPadModes{"constant", "edge", "reflect", "symmetric",
+                                                           "wrap"};
+
+/// What `take` does with an index out of range. Under `Fill`, a negative index is out of range.
+enum class TakeMode : uint8_t { Raise, Wrap, Clip, Fill };
+inline constexpr std::array<std::string_view, 4> kTakeModes{"raise", "wrap", "clip", "fill"};
+
+/// What `put` does with an index out of range. Under `Drop`, a negative index is out of range.
+enum class PutMode : uint8_t { Raise, Drop };
+inline constexpr std::array<std::string_view, 2> kPutModes{"raise", "drop"};
+
+}  // namespace tvjit
