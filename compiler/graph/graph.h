@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include <llvm/ADT/ArrayRef.h>
+#include <llvm/ADT/SmallVector.h>
+
+#include "tvjit/dtype.h"
+#include "tvjit/op.h"
+#include "tvjit/shape.h"
+
+namespace tvjit {
+
+/// The operations from which all others are composed. Each comment gives the `arguments`, then the inputs.
+enum class Primitive : uint8_t {
+  // Sources
+  Input,    ///< buffer, offset, strides...: elements in memory
+  Scalar,   ///< slot: one run-time value everywhere; a `c128` takes two slots
+  Literal,  ///< value: an integer that the compiler may fold into an index
+  Arange,   ///< start, step
+
+  // Views that are linear in the coordinates. See `linear_view`.
+  Subscript,  ///< (start, step) for each item, where step 0 is an integer, or with start -1 a new axis
+  Permute,    ///< axes...
+  Flip,       ///< axes...
+  Broadcast,
+  Diagonal,  ///< offset, axis1, axis2
+  Windows,   ///< axis, step
+
+  // Other movement
+  Reshape,
+  AsStrided,  ///< offset, strides...; an input of rank 1
+  Copy,       ///< the same elements, as a value that does not alias its input
+  Pad,        ///< PadMode, before...; the tensor, then the value if the mode is Constant
+  Roll,       ///< a shift in [0, extent) for each axis
+  Concat,     ///< axis; the parts
+  Gather,     ///< axis, count, IndexMode; the tensor, `count` indices for the axes from `axis`, then any fill
+              ///< value
+  Put,        ///< axis, count, IndexMode, add, unique; the tensor, `count` indices, the values
+
+  // Arithmetic
+  Cast,
+  Bitcast,
+  Elementwise,  ///< Op; operands of one type, apart from the condition of Where, which broadcast
+};
+
+/// What an index outside `[0, extent)` means.
+enum class IndexMode : uint8_t {
+  Raise,   ///< One from `-extent` counts from the end; any other is an error.
+  Wrap,    ///< Its remainder.
+  Clip,    ///< The nearest end.
+  Skip,    ///< A gather gives the fill value, and a scatter drops the write.
+  Strict,  ///< An error.
+  Proven,  ///< It cannot occur.
+};
+
+struct Operation {
+  Primitive primitive;
+  DType type;
+  Dims shape;
+  Dims arguments;
+};
+
+struct GraphNode : Operation {
+  llvm::SmallVector<int, 2> inputs;  ///< Earlier nodes.
+};
+
+/// What is wanted of an output.
+enum class Demand : uint8_t {
+  Readable,    ///< Any strides, in any memory.
+  Contiguous,  ///< Row-major, in any memory.
+  Fresh,       ///< Row-major, in new memory.
+  Write,       ///< Stored into `destination`.
+};
+
+struct Output {
+  int node;
+  Demand demand = Demand::Fresh;
+  int destination = -1;  ///< An Input of the same shape and type.
+};
+
+/// Operations in an order that puts inputs first. It holds no data: buffers and scalars are numbered. Each
+/// buffer starts at a multiple of `kBufferAlignment`, and one that is written overlaps no other.
+struct Graph {
+  std::vector<GraphNode> nodes;
+  std::vector<Output> outputs;
+
+  const GraphNode& operator[](int node) const { return nodes[node]; }
+};
+
+inline constexpr int kBufferAlignment = 16;
+
+/// A view whose source coordinates are `origin` plus multiples of its own.
+struct LinearView {
+  Dims origin;
+  llvm::SmallVector<AxisStep, 8> steps;
+};
+
+constexpr bool is_linear_view(Primitive primitive) {
+  return primitive >= Primitive::Subscript && primitive <= Primitive::Windows;
+}
+
+/// The one definition of each linear view, from which both strides and index expressions follow.
+LinearView linear_view(const Operation& view, const Dims& source);
+
+/// The strides of an Input.
+Shape layout_of(const Operation& input);
+
+/// The shape to which the indices of a Gather or Put broadcast.
+Dims index_shape(const Graph& graph, const GraphNode& node);
+
+/// The shape of `source[:, ..., indices]`, where `count` indices of the shape `index` stand for the axes from
+/// `axis`.
+Dims indexed_shape(const Dims& source, int axis, int count, const Dims& index);
+
+/// Broadcasts two shapes. Throws ValueError, naming `operation`, if they do not fit.
+Dims broadcast_shapes(std::string_view operation, const Dims& a, const Dims& b);
+
+}  // namespace tvjit
