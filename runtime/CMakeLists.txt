@@ -8,3 +8,8 @@ add_library(tvjit::tvjit ALIAS tvjit)
 target_link_libraries(tvjit PRIVATE tvjit_compiler tvjit_runtime)
 target_include_directories(tvjit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(tvjit PUBLIC cxx_std_20)
+# Worker threads and fork handlers run its code for as long as the process lives.
+target_link_options(tvjit PRIVATE LINKER:-z,nodelete)
+
+add_subdirectory(llvm_module)
+add_dependencies(tvjit tvjit_host)

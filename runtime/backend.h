@@ -7,6 +7,7 @@
 
 #include "compiler/kernel/abi.h"
 #include "compiler/schedule/target.h"
+#include "runtime/hook.h"
 #include "runtime/storage.h"
 #include "tvjit/device.h"
 
@@ -64,7 +65,13 @@ class Backend {
 
   virtual void synchronize() = 0;
   virtual void poll_errors() = 0;
+
+  /// Where set, `allocate` takes its memory from here.
+  Hook<Allocator> allocator;
 };
+
+/// How much released memory a back end may keep for reuse, on a device that has `device_bytes`.
+size_t idle_pool_bytes(size_t device_bytes);
 
 /// The back end of `device`, set up at first use. Throws DeviceError if the device is not there.
 Backend& backend_of(Device device);

@@ -3,6 +3,7 @@ find_package(GTest REQUIRED)
 # The library with its private symbols in reach.
 add_library(tvjit_static STATIC $<TARGET_OBJECTS:tvjit_compiler> $<TARGET_OBJECTS:tvjit_runtime>)
 target_link_libraries(tvjit_static PUBLIC tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(tvjit_static tvjit_host)
 
 # Makes the program `test_<name>` from the sources in the folder `name`.
 function(tvjit_test name)

@@ -1,0 +1,72 @@
+#include "tvjit/device.h"
+
+#include <array>
+
+#include "compiler/support/fail.h"
+#include "runtime/backend.h"
+#include "runtime/counters.h"
+#include "runtime/cuda/backend.h"
+#include "runtime/host/backend.h"
+#include "runtime/system.h"
+
+namespace tvjit {
+namespace {
+
+thread_local std::array<Stream, most_cuda_devices> streams{};
+
+Stream& stream_of(Device device) {
+  if (device.index < 0 || device.index >= most_cuda_devices)
+    fail<DeviceError>("there is no device {0}: GPUs are numbered from 0 to at most {1}", device.to_string(),
+                      most_cuda_devices - 1);
+  return streams[device.index];
+}
+
+}  // namespace
+
+Device Device::parse(std::string_view text) {
+  if (text == "cpu") return cpu();
+  if (text == "cuda") return cuda();
+  llvm::StringRef rest = text;
+  int index = 0;
+  if (!rest.consume_front("cuda:") || rest.getAsInteger(10, index) || index < 0)
+    fail("'{0}' is not a device; use cpu, cuda or cuda:N", text);
+  return cuda(index);
+}
+
+Device Device::best() { return cuda_device_count() > 0 ? cuda() : cpu(); }
+
+std::string Device::to_string() const { return is_cuda() ? format("cuda:{0}", index) : "cpu"; }
+
+std::string Device::description() const { return backend_of(*this).description(); }
+
+Backend& backend_of(Device device) { return device.is_cuda() ? cuda_backend(device.index) : host_backend(); }
+
+size_t idle_pool_bytes(size_t device_bytes) {
+  const size_t usual = std::min(device_bytes / 4, size_t{4} << 30);
+  return environment_megabytes("TVJIT_POOL_MB", static_cast<int64_t>(usual));
+}
+
+Stream current_stream(Device device) { return device.is_cuda() ? stream_of(device) : nullptr; }
+
+StreamScope::StreamScope(Device device, Stream stream) : device_(device), previous_(current_stream(device)) {
+  if (device.is_cuda()) stream_of(device) = stream;
+}
+
+StreamScope::~StreamScope() {
+  if (device_.is_cuda()) streams[device_.index] = previous_;
+}
+
+void synchronize(Device device) { backend_of(device).synchronize(); }
+
+void poll_errors(Device device) { backend_of(device).poll_errors(); }
+
+void set_allocator(Device device, std::shared_ptr<Allocator> allocator) {
+  backend_of(device).allocator.set(std::move(allocator));
+}
+
+Stats stats() {
+  return {counters.compiles, counters.disk_hits, counters.launches, counters.allocations,
+          counters.live_bytes};
+}
+
+}  // namespace tvjit

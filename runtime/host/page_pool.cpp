@@ -1,0 +1,92 @@
+#include "runtime/host/page_pool.h"
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#include <bit>
+
+#include <llvm/Support/MathExtras.h>
+
+#include "compiler/support/fail.h"
+#include "runtime/fork.h"
+
+namespace tvjit {
+namespace {
+
+constexpr size_t huge_page = size_t{2} << 20;
+constexpr size_t largest_base_page = size_t{64} << 10;
+constexpr size_t most_idle_blocks = 256;
+
+/// Sizes come in steps of about an eighth, so that a tensor that grows a little finds its last buffer again.
+size_t size_class(size_t bytes) {
+  const size_t page = bytes > huge_page / 2 ? huge_page : largest_base_page;
+  return llvm::alignTo(bytes, std::max(page, std::bit_floor(bytes) / 8));
+}
+
+std::byte* map_pages(size_t bytes) {
+  const size_t slack = bytes >= huge_page ? huge_page : 0;
+  void* mapping = mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  auto* data = static_cast<std::byte*>(mapping);
+  if (slack == 0) return data;
+  const size_t head = -reinterpret_cast<uintptr_t>(data) % huge_page;
+  if (head > 0) munmap(data, head);
+  munmap(data + head + bytes, slack - head);
+  madvise(data + head, bytes, MADV_HUGEPAGE);
+  return data + head;
+}
+
+}  // namespace
+
+size_t machine_memory() {
+  struct sysinfo info{};
+  sysinfo(&info);
+  return (info.totalram + info.totalswap) * info.mem_unit;
+}
+
+PagePool::PagePool(size_t idle_capacity) : idle_capacity_(idle_capacity) { idle_.reserve(most_idle_blocks); }
+
+PagePool::Block PagePool::take(size_t bytes) {
+  // The system may well grant more than it has, and kill the process when the pages are touched.
+  static const size_t limit = machine_memory();
+  if (bytes > limit) fail<MemoryError>("cannot allocate {0} bytes on cpu: the machine has {1}", bytes, limit);
+  const size_t size = size_class(bytes);
+  const ForkSafeLock lock(mutex_);
+  // The newest is the likeliest to be in the CPU's cache.
+  const auto found = std::ranges::find(idle_.rbegin(), idle_.rend(), size, &Block::bytes);
+  if (found != idle_.rend()) {
+    const Block block = *found;
+    idle_.erase(std::next(found).base());
+    idle_bytes_ -= size;
+    return block;
+  }
+  std::byte* data = map_pages(size);
+  if (!data) {
+    shrink(0);
+    data = map_pages(size);
+  }
+  if (!data) fail<MemoryError>("cannot allocate {0} bytes on cpu: out of memory", bytes);
+  return {data, size};
+}
+
+void PagePool::give_back(Block block) noexcept {
+  if (block.bytes > idle_capacity_) {
+    munmap(block.data, block.bytes);
+    return;
+  }
+  const ForkSafeLock lock(mutex_);
+  shrink(idle_capacity_ - block.bytes);
+  idle_.push_back(block);
+  idle_bytes_ += block.bytes;
+}
+
+/// Leaves at most `bytes` idle, and room in the list for one more block.
+void PagePool::shrink(size_t bytes) noexcept {
+  while (idle_bytes_ > bytes || idle_.size() == most_idle_blocks) {
+    munmap(idle_.front().data, idle_.front().bytes);
+    idle_bytes_ -= idle_.front().bytes;
+    idle_.erase(idle_.begin());
+  }
+}
+
+}  // namespace tvjit
