@@ -24,6 +24,11 @@ struct HostTarget {
   int64_t l2_bytes = 1 << 20;
   int64_t l3_bytes = 16 << 20;
   int threads = 1;
+
+  [[nodiscard]] bool is_x86() const { return triple.starts_with("x86_64"); }
+  [[nodiscard]] bool has(const std::string& feature) const {
+    return (features + ",").find("+" + feature + ",") != std::string::npos;
+  }
 };
 
 using Target = std::variant<CudaTarget, HostTarget>;

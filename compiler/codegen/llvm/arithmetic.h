@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/codegen/llvm/writer.h"
+#include "compiler/schedule/target.h"
+
+namespace tvjit::llvm_ir {
+
+/// Writes a pure instruction that has operands.
+Operand write_pure(Writer& out, const HostTarget& target, const ir::Instruction& instruction,
+                   llvm::ArrayRef<Operand> operands);
+
+/// `static_cast`, lane by lane.
+Operand convert(Writer& out, const Operand& a, DType to);
+
+}  // namespace tvjit::llvm_ir
