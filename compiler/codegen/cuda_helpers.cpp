@@ -1,0 +1,92 @@
+#include <array>
+#include <string_view>
+
+#include "compiler/codegen/cuda_source.h"
+#include "compiler/kernel/abi.h"
+#include "compiler/schedule/cuda/intrinsics.h"
+
+namespace tvjit::cuda {
+namespace {
+
+struct Helper {
+  std::string_view name;
+  std::string_view definition;
+};
+
+static_assert(FaultRecord::Clear == 0 && FaultRecord::Claimed == 1 && FaultRecord::Ready == 2 &&
+                  sizeof(FaultRecord) == 24,
+              "report_bad_index spells out the record");
+
+constexpr std::array kHelpers{
+    Helper{"from_half", R"(static __device__ __forceinline__ float from_half(unsigned short bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+})"},
+    Helper{"to_half", R"(static __device__ __forceinline__ unsigned short to_half(float value) {
+  unsigned short bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+})"},
+    Helper{"double_to_half",
+           R"(static __device__ __forceinline__ unsigned short double_to_half(double value) {
+  unsigned short bits;
+  asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"(value));
+  return bits;
+})"},
+    Helper{"report_bad_index", R"(// The first thread to get here leaves its index for the host to read.
+static __device__ __forceinline__ void report_bad_index(void* to, unsigned kind, long long index, long long extent) {
+  struct Record { unsigned state, kind; long long index, extent; };
+  volatile Record* record = (Record*)to;
+  if (atomicCAS((unsigned*)to, 0u, 1u) != 0) return;
+  record->kind = kind;
+  record->index = index;
+  record->extent = extent;
+  __threadfence_system();
+  record->state = 2;
+})"},
+    Helper{
+        kAddByte,
+        R"(// There is no atomic for a byte, so this swaps the pair that holds it, with the other byte unchanged.
+static __device__ __forceinline__ void atomic_add_byte(unsigned char* to, unsigned char value) {
+  const unsigned odd = (unsigned long long)to & 1, mask = 255u << (8 * odd);
+  for (unsigned short expected = 0;;) {
+    const unsigned short sum = (expected & ~mask) | ((expected + (value << (8 * odd))) & mask);
+    const unsigned short seen = atomicCAS((unsigned short*)(to - odd), expected, sum);
+    if (seen == expected) return;
+    expected = seen;
+  }
+})"},
+    Helper{
+        kClaim,
+        R"(// Keeps the greatest value for each key, in a table of (tag, value) pairs. The tag 0 marks a free pair.
+static __device__ __forceinline__ void claim(unsigned long long* table, unsigned long long pairs, long long key, long long value) {
+  const unsigned long long tag = key ^ (1ull << 63);
+  for (unsigned long long at = __umul64hi(tag * 0x9e3779b97f4a7c15ull, pairs);; at = (at + 1) & (pairs - 1)) {
+    const unsigned long long seen = atomicCAS(table + 2 * at, 0ull, tag);
+    if (seen != 0 && seen != tag) continue;
+    atomicMax(table + 2 * at + 1, (unsigned long long)value);
+    return;
+  }
+})"},
+    Helper{kFindWinner, R"(// The value that an earlier kernel left under a key, or -1.
+static __device__ __forceinline__ long long find_winner(const unsigned long long* table, unsigned long long pairs, long long key) {
+  const unsigned long long tag = key ^ (1ull << 63);
+  for (unsigned long long at = __umul64hi(tag * 0x9e3779b97f4a7c15ull, pairs);; at = (at + 1) & (pairs - 1)) {
+    const ulonglong2 pair = ((const ulonglong2*)table)[at];
+    if (pair.x == tag) return pair.y;
+    if (pair.x == 0) return -1;
+  }
+})"},
+};
+
+}  // namespace
+
+std::string print_helpers(const std::set<std::string>& callees) {
+  std::string text;
+  for (const Helper& helper : kHelpers)
+    if (callees.contains(std::string(helper.name))) text.append(helper.definition).append("\n\n");
+  return text;
+}
+
+}  // namespace tvjit::cuda

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+/// What CUDA schedules may call, beyond CUDA's own functions. Each comment gives the operands.
+namespace tvjit::cuda {
+
+/// (memory, offset): the memory `offset` elements of the instruction's type further on. Constant offsets from
+/// the result cost no instruction.
+inline constexpr std::string_view kAdvance = "advance";
+/// (a, b, selector): each digit of the selector picks one of the eight bytes.
+inline constexpr std::string_view kBytePermute = "__byte_perm";
+/// (memory, value)
+inline constexpr std::string_view kAddByte = "atomic_add_byte";
+/// (table, entries, key, value), for StoreKind::Claim.
+inline constexpr std::string_view kClaim = "claim";
+/// (table, entries, key), for Kind::Winner.
+inline constexpr std::string_view kFindWinner = "find_winner";
+
+}  // namespace tvjit::cuda
