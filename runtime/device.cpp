@@ -1,6 +1,6 @@
 #include "tvjit/device.h"
 
-#include <array>
+#include <utility>
 
 #include "compiler/support/fail.h"
 #include "runtime/backend.h"
@@ -10,18 +10,6 @@
 #include "runtime/system.h"
 
 namespace tvjit {
-namespace {
-
-thread_local std::array<Stream, most_cuda_devices> streams{};
-
-Stream& stream_of(Device device) {
-  if (device.index < 0 || device.index >= most_cuda_devices)
-    fail<DeviceError>("there is no device {0}: GPUs are numbered from 0 to at most {1}", device.to_string(),
-                      most_cuda_devices - 1);
-  return streams[device.index];
-}
-
-}  // namespace
 
 Device Device::parse(std::string_view text) {
   if (text == "cpu") return cpu();
@@ -46,14 +34,16 @@ size_t idle_pool_bytes(size_t device_bytes) {
   return environment_megabytes("TVJIT_POOL_MB", static_cast<int64_t>(usual));
 }
 
-Stream current_stream(Device device) { return device.is_cuda() ? stream_of(device) : nullptr; }
+Stream current_stream(Device device) {
+  return device.is_cuda() ? stream_binding(device.index).stream : nullptr;
+}
 
-StreamScope::StreamScope(Device device, Stream stream) : device_(device), previous_(current_stream(device)) {
-  if (device.is_cuda()) stream_of(device) = stream;
+StreamScope::StreamScope(Device device, Stream stream, StreamLifetime lifetime) : device_(device) {
+  if (device.is_cuda()) previous_ = std::exchange(stream_binding(device.index), {stream, lifetime});
 }
 
 StreamScope::~StreamScope() {
-  if (device_.is_cuda()) streams[device_.index] = previous_;
+  if (device_.is_cuda()) restore_stream_binding(device_.index, previous_);
 }
 
 void synchronize(Device device) { backend_of(device).synchronize(); }

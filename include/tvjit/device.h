@@ -42,17 +42,32 @@ using Stream = void*;
 /// The stream to which this thread sends its work for `device`.
 TVJIT_API Stream current_stream(Device device);
 
+/// How long a stream is sure to exist.
+enum class StreamLifetime : uint8_t {
+  Scope,    ///< Until the StreamScope ends. A scope that sent work then records one event.
+  Process,  ///< For good, as PyTorch's streams do, which saves that event.
+};
+
+namespace detail {
+/// What a StreamScope sets.
+struct StreamBinding {
+  Stream stream = nullptr;
+  StreamLifetime lifetime = StreamLifetime::Process;
+  void* timeline = nullptr;  ///< The back end's record of the stream, once the scope has used it.
+};
+}  // namespace detail
+
 /// Sends this thread's work for one device to `stream` until the scope ends.
 class TVJIT_API StreamScope {
  public:
-  StreamScope(Device device, Stream stream);
+  StreamScope(Device device, Stream stream, StreamLifetime lifetime = StreamLifetime::Scope);
   StreamScope(const StreamScope&) = delete;
   StreamScope& operator=(const StreamScope&) = delete;
   ~StreamScope();
 
  private:
   Device device_;
-  Stream previous_;
+  detail::StreamBinding previous_;
 };
 
 /// Waits for all of tvjit's work on `device`, then throws any IndexError that a kernel has found.
@@ -68,7 +83,8 @@ class TVJIT_API Allocator {
   virtual ~Allocator() = default;
   /// Memory aligned to 64 bytes and ready for use on `stream`, or null if there is none.
   virtual void* allocate(size_t bytes, Stream stream) = 0;
-  /// The memory is free once the work now on `stream`, the one it was allocated for, is done.
+  /// The memory is free once the work now on `stream`, the one it was allocated for, is done. That
+  /// stream must still exist.
   virtual void release(void* data, size_t bytes, Stream stream) noexcept = 0;
 };
 

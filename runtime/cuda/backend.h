@@ -4,9 +4,12 @@
 
 namespace tvjit {
 
-inline constexpr int most_cuda_devices = 64;
-
 /// The back end of one GPU. Throws DeviceError if it is not there.
 Backend& cuda_backend(int index);
+
+/// Where this thread sends its work for one GPU. Does not touch CUDA.
+detail::StreamBinding& stream_binding(int index);
+/// Ends a StreamScope, after which its stream may be destroyed.
+void restore_stream_binding(int index, const detail::StreamBinding& previous) noexcept;
 
 }  // namespace tvjit
