@@ -18,7 +18,9 @@ struct llvm::format_provider<tvjit::Dims> {
 
 template <>
 struct llvm::format_provider<tvjit::DType> {
-  static void format(tvjit::DType type, raw_ostream& out, StringRef /*style*/) { out << name_of(type); }
+  static void format(const tvjit::DType& type, raw_ostream& out, StringRef /*style*/) {
+    out << name_of(type);
+  }
 };
 
 namespace tvjit {
