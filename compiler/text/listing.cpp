@@ -296,8 +296,9 @@ Listing::Listing(const Graph& graph, const Annotations& annotations)
   };
   for (auto [node, is_named] : llvm::enumerate(nodes_to_name(graph)))
     if (is_named) order_.push_back(static_cast<int>(node));
-  std::ranges::stable_sort(order_, {},
-                           [&](int node) { return is_input(node) ? graph[node].arguments[0] : INT64_MAX; });
+  std::ranges::sort(order_, {}, [&](int node) {
+    return std::pair(is_input(node) ? graph[node].arguments[0] : INT64_MAX, node);
+  });
 
   Namer namer;
   for (const int node : order_)

@@ -6,7 +6,10 @@
 namespace tvjit {
 
 std::string to_tv(const Graph& graph, llvm::ArrayRef<uint64_t> scalars) {
-  return text::Listing(graph, {.scalars = scalars, .keeps_layouts = true}).program();
+  text::Annotations annotations;
+  annotations.scalars = scalars;
+  annotations.keeps_layouts = true;
+  return text::Listing(graph, annotations).program();
 }
 
 void debug_stages(const Graph& graph, llvm::ArrayRef<uint64_t> scalars, Execution /*execution*/) {
