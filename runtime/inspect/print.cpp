@@ -1,19 +1,33 @@
 #include "runtime/inspect/print.h"
 
-#include "compiler/text/listing.h"
+#include <llvm/ADT/STLExtras.h>
+
 #include "runtime/debug.h"
+#include "runtime/inspect/subject.h"
+#include "tvjit/inspect.h"
 
 namespace tvjit {
+namespace {
 
-std::string to_tv(const Graph& graph, llvm::ArrayRef<uint64_t> scalars) {
+text::Annotations annotations_of(llvm::ArrayRef<uint64_t> scalars) {
   text::Annotations annotations;
   annotations.scalars = scalars;
   annotations.keeps_layouts = true;
-  return text::Listing(graph, annotations).program();
+  return annotations;
+}
+
+}  // namespace
+
+std::string to_tv(const Graph& graph, llvm::ArrayRef<uint64_t> scalars) {
+  return text::Listing(graph, annotations_of(scalars)).program();
 }
 
 void debug_stages(const Graph& graph, llvm::ArrayRef<uint64_t> scalars, Execution /*execution*/) {
-  if (debugging("graph")) debug_print("graph", to_tv(graph, scalars));
+  for (const Stage& stage : stages()) {
+    if (!debugging(stage.name)) continue;
+    debug_print(stage.name,
+                print_stage(inspect::Subject(graph, graph, annotations_of(scalars), {}), stage.name));
+  }
 }
 
 }  // namespace tvjit
