@@ -13,7 +13,7 @@ namespace tvjit {
 /// What a kernel may assume of one number.
 struct Assumption {
   bool is_constant = true;
-  int64_t value = 0;  ///< The number itself, or else a power of two that divides it.
+  int64_t value = 0;  ///< The number's magnitude, or else a power of two that divides it.
 
   bool operator==(const Assumption&) const = default;
 };
@@ -22,6 +22,16 @@ using Assumptions = std::vector<Assumption>;
 /// A nest with no parameters, taken apart.
 class NestPattern {
  public:
+  enum class Role : uint8_t {
+    Size,  ///< An extent or a stride.
+    Offset,
+    Varying,  ///< A parameter from the first.
+  };
+  struct Number {
+    int64_t magnitude;
+    Role role;
+  };
+
   explicit NestPattern(const Nest& nest);
 
   /// Equal for nests that differ in their numbers alone.
@@ -32,6 +42,12 @@ class NestPattern {
   /// The strongest that follow from `earlier` and hold for this nest too.
   [[nodiscard]] Assumptions weaken(Assumptions earlier) const;
 
+  /// Whether it moves enough bytes for a schedule that does not count on caches.
+  [[nodiscard]] bool is_large() const { return is_large_; }
+  /// `assumptions`, with the short extents and strides of a large nest constant again, since they shape its
+  /// tiles.
+  [[nodiscard]] Assumptions sharpen(Assumptions assumptions) const;
+
   /// The nest with parameters for all that is not assumed constant, in an arena of its own.
   [[nodiscard]] Nest generalize(const Assumptions& assumptions) const;
   /// The values that make the generalized nest this one.
@@ -39,9 +55,9 @@ class NestPattern {
 
  private:
   const Nest& nest_;
+  bool is_large_;
   std::vector<int64_t> structure_;
-  std::vector<int64_t> numbers_;
-  std::vector<bool> always_varies_;
+  std::vector<Number> numbers_;
 };
 
 /// The nest that a kernel is made from when its structure is first seen, and the values of its parameters.

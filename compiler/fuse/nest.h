@@ -53,8 +53,9 @@ struct Box {
 };
 
 struct Buffer {
-  int slot = 0;        ///< Which memory of the Plan it is.
-  int alignment = 16;  ///< Of its address, in bytes. Any misalignment of a tensor shows in its offsets.
+  int slot = 0;            ///< Which memory of the Plan it is.
+  DType type = DType::U8;  ///< That of its first access. Others may differ.
+  int alignment = 16;      ///< Of its address, in bytes. Any misalignment of a tensor shows in its offsets.
   /// Uniform byte offsets between which memory may be read. Of a store, only the elements may be written.
   Expr begin, end;
   bool is_read = false;
@@ -63,6 +64,10 @@ struct Buffer {
   bool is_written = false;
 };
 
+/// In a nest that is not wide, all extents, counts of points and byte offsets stay below this. The margin is
+/// for the overhang of tiles.
+inline constexpr int64_t kNarrowLimit = (int64_t{1} << 31) - (1 << 24);
+
 struct Nest {
   std::shared_ptr<Arena> arena;
   /// Independent of each other. The points of one box are independent too, unless `is_ordered`.
@@ -70,8 +75,7 @@ struct Nest {
   std::vector<Buffer> buffers;
   /// For each scalar slot of the expressions, that of the Plan.
   std::vector<int> scalars;
-  /// Whether indices need 64 bits. If not, all extents, counts of points and byte offsets are 2^24 short of
-  /// 2^31.
+  /// Whether indices need 64 bits.
   bool is_wide = false;
   /// Host only: offsets of a scatter may repeat, so points that can collide run on one thread, in row-major
   /// order.

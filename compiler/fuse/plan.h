@@ -30,7 +30,9 @@ struct Step {
 struct Placement {
   int slot = -1;  ///< -1 for one that is written.
   Shape shape;
-  int64_t offset = 0;  ///< In elements.
+  int64_t offset = 0;  ///< In words: see `word_type`.
+
+  bool operator==(const Placement&) const = default;
 };
 
 /// A graph as kernels for concrete shapes.

@@ -91,6 +91,11 @@ struct Graph {
 
 inline constexpr int kBufferAlignment = 16;
 
+/// What a kernel moves for an element of `type`: a `c64` is one `u64`, and a `c128` two. The offset of a
+/// tensor in a buffer counts these words, since a `c128` need only be aligned to 8 bytes. Its strides count
+/// elements.
+constexpr DType word_type(DType type) { return kind_of(type) == TypeKind::Complex ? DType::U64 : type; }
+
 /// A view whose source coordinates are `origin` plus multiples of its own.
 struct LinearView {
   Dims origin;

@@ -43,7 +43,7 @@ enum class Kind : uint8_t {
   // Elements
   Constant,   ///< The bits `number`.
   Scalar,     ///< The run-time value in slot `number`.
-  FromIndex,  ///< (index) as an integer element that holds it.
+  FromIndex,  ///< (index) as an integer element.
   Load,       ///< (offset, condition) in the buffer `number`. Gives 0, and reads nothing, where the condition
               ///< fails.
   Choose,     ///< (condition, a, b)
@@ -52,6 +52,8 @@ enum class Kind : uint8_t {
   Bitcast,    ///< (value) of the same size.
   Winner,     ///< (key): the `i64` that claimed this key in the table in the buffer `number`. See Store.
 };
+
+constexpr bool is_atom(Kind kind) { return kind >= Kind::Axis && kind <= Kind::Lookup; }
 
 /// A set of axis numbers.
 using AxisSet = unsigned __int128;
@@ -99,7 +101,8 @@ inline Expr Expr::operator[](size_t position) const { return node_->operands[pos
 /// Owns expressions. One thread at a time may build in it.
 class Arena {
  public:
-  Arena();
+  /// No rewrite makes an intermediate value of a magnitude past `limit`.
+  explicit Arena(int64_t limit = INT64_MAX);
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
 
@@ -118,10 +121,15 @@ class Arena {
   /// Finds or makes a node as given, without simplifying. The range of an Axis is part of what it is.
   Expr intern(Kind kind, DType type, int64_t number, llvm::ArrayRef<Expr> operands, Range range = {},
               const int64_t* coefficients = nullptr);
+  /// Whether a rewrite may make a value in `range`.
+  [[nodiscard]] bool holds(Range range) const { return range.within(-limit_, limit_); }
+  /// Whether nothing has been made since `expr`.
+  [[nodiscard]] bool is_newest(Expr expr) const { return expr->id + 1 == size_; }
 
  private:
   void grow();
 
+  int64_t limit_;
   llvm::BumpPtrAllocator memory_;
   std::vector<const ExprNode*> table_;
   uint32_t size_ = 0;

@@ -40,7 +40,7 @@ class SumBuilder {
 };
 
 llvm::SmallVector<Term, 8> terms_of(Expr sum);
-/// The Sum that is just `atom`.
+/// The Sum that is just `atom`. A Sum stays as it is.
 Expr index_of(Expr atom);
 /// The value of an index with no terms.
 inline std::optional<int64_t> constant_of(Expr sum) {

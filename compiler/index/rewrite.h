@@ -46,7 +46,7 @@ class Substitution {
   llvm::SmallDenseMap<Expr, Expr, 32> done_;
 };
 
-/// Works out an index with no Lookup in it, at many points.
+/// Works out an index, or a condition as 0 or 1, at many points. It must load nothing.
 class Evaluator {
  public:
   explicit Evaluator(Expr index);

@@ -8,7 +8,7 @@ namespace tvjit {
 
 Expr constant_value(Arena& arena, DType type, uint64_t bits);
 Expr scalar_value(Arena& arena, DType type, int slot);
-/// `type` is an integer type that holds `index`.
+/// An index as an integer element, which wraps if the type does not hold it.
 Expr from_index(Expr index, DType type);
 /// `offset` counts elements of `type` from the start of the buffer.
 Expr load(int buffer, DType type, Expr offset, Expr condition);
@@ -25,6 +25,12 @@ Expr is_set(Expr value);
 Expr lookup(Expr value, Expr extent, IndexMode mode, Expr condition);
 /// The condition that an integer element lies in `[0, extent)`.
 Expr is_inside(Expr value, Expr extent);
+/// An integer element that is a loaded or run-time `start` plus the affine index `steps`.
+struct Shift {
+  Expr start;
+  Expr steps;
+};
+std::optional<Shift> as_shift(Expr value);
 /// Whether `expr` is a Lookup that can report an error.
 bool can_fail(Expr expr);
 

@@ -1,0 +1,138 @@
+#include "compiler/fuse/boxes.h"
+
+#include <numeric>
+
+#include "compiler/fuse/cut.h"
+#include "compiler/fuse/pieces.h"
+
+namespace tvjit {
+namespace {
+
+/// Each box is more code to compile. Past this many for one region, guards stay.
+constexpr size_t kMaxBoxes = 36;
+constexpr size_t kMaxStores = 8;
+/// Boxes run apart from each other, so a cache line that two of them share is fetched twice and written in
+/// parts. That is rare enough if the cut axis spans this many bytes.
+constexpr int64_t kLongRun = 4096;
+constexpr int64_t kLine = 64;
+
+/// The bytes that the first store moves with each step along `axis`, or 0 if that varies.
+int64_t bytes_per_step(const Region& region, int axis) {
+  const Store& store = region.stores[0];
+  const auto stride = stride_along(store.offset, axis);
+  return stride ? std::abs((*stride)->number) * size_of(store.value->type) : 0;
+}
+
+/// Whether the parts of an axis can be separate boxes at no cost in traffic.
+bool splits_cleanly(const Region& region, const Cut& cut) {
+  const int64_t step = bytes_per_step(region, cut.axis), extent = region.extents[cut.axis];
+  if (Wide{step} * extent >= kLongRun) return true;
+  return llvm::all_of(cut.parts_of({0, extent - 1}), [&](Range part) {
+    const int64_t bytes = (part.high + 1 - part.low) * step;
+    return bytes % kLine == 0 && bytes >= 2 * kLine;
+  });
+}
+
+/// Where an axis is no multiple of a quotient's period, the cut that trims it to one, so that it can be
+/// split.
+std::optional<Cut> trimming_cut(const Region& region) {
+  for (Expr quotient : nodes_under(roots_of(region.stores), Kind::Quotient)) {
+    if (is_switch(quotient)) continue;
+    const int64_t divisor = quotient[1]->number;
+    for (const auto [coefficient, atom] : terms_of(quotient[0])) {
+      if (atom->kind != Kind::Axis) continue;
+      const auto axis = static_cast<int>(atom->number);
+      const int64_t common = std::gcd(divisor, coefficient), period = divisor / common,
+                    extent = region.extents[axis];
+      // Where a step is the least that it can be, the whole periods can start just after a carry.
+      const int64_t phase = floor_mod(quotient[0]->number / common, period);
+      const int64_t head = coefficient == common    ? (period - phase) % period
+                           : coefficient == -common ? (phase + 1) % period
+                                                    : 0;
+      if ((extent - head) / period < 2) continue;
+      const Cut cut{axis, head, extent - (extent - head) % period};
+      if (cut.last - cut.first < extent && splits_cleanly(region, cut) &&
+          count_divisions(with_simplest_axes(restrict_axis(region, axis, cut.first, cut.last))) <
+              count_divisions(region))
+        return cut;
+    }
+  }
+  return std::nullopt;
+}
+
+/// A small share of the points keeps its guards: thus a window over padding has a plain interior and guarded
+/// borders.
+std::optional<Cut> cut_of(const Region& region, int64_t total) {
+  constexpr int64_t kWorthTrimming = 1 << 15;
+  const int64_t volume = region.volume();
+  if (volume < total / 40) return std::nullopt;
+  const bool is_main = volume >= total / 8;
+  const auto cut = best_cut(region.stores, [&](const Cut& candidate) {
+    return (is_main || candidate.is_exact()) && splits_cleanly(region, candidate);
+  });
+  return cut || !is_main || volume < kWorthTrimming ? cut : trimming_cut(region);
+}
+
+void cut_apart(Region whole, std::vector<Region>& done) {
+  const int64_t total = whole.volume();
+  const size_t limit = done.size() + kMaxBoxes;
+  std::vector<Region> open{std::move(whole)};
+  while (!open.empty()) {
+    const auto largest = std::ranges::max_element(open, {}, &Region::volume);
+    Region region = std::move(*largest);
+    open.erase(largest);
+    const auto cut = done.size() + open.size() < limit ? cut_of(region, total) : std::nullopt;
+    if (!cut) {
+      done.push_back(std::move(region));
+      continue;
+    }
+    for (const Range part : cut->parts_of({0, region.extents[cut->axis] - 1}))
+      open.push_back(with_simplest_axes(restrict_axis(region, cut->axis, part.low, part.high + 1)));
+  }
+}
+
+/// Whether two regions walk their outputs and one of their inputs in step, so that one pass serves both.
+bool run_in_step(const Region& a, const Region& b) {
+  const Store &first = a.stores[0], &second = b.stores[0];
+  if (a.extents != b.extents || a.stores.size() + b.stores.size() > kMaxStores || first.kind != second.kind ||
+      variable_part(first.offset) != variable_part(second.offset))
+    return false;
+  const auto others = nodes_under(roots_of(b.stores), Kind::Load);
+  return llvm::any_of(nodes_under(roots_of(a.stores), Kind::Load), [&](Expr load) {
+    return llvm::any_of(
+        others, [&](Expr other) { return load->number == other->number && constant_of(load[0] - other[0]); });
+  });
+}
+
+}  // namespace
+
+std::vector<Box> cut_boxes(std::vector<Region> regions, bool keeps_order) {
+  std::vector<Region> parts;
+  for (Region& region : regions) {
+    region = with_simplest_axes(std::move(region));
+    if (keeps_order)
+      parts.push_back(std::move(region));
+    else
+      cut_apart(std::move(region), parts);
+  }
+
+  std::vector<Region> joined;
+  for (Region& part : parts) {
+    llvm::erase_if(part.stores, [](const Store& store) { return is_false(store.condition); });
+    if (part.stores.empty()) continue;
+    const auto partner = llvm::find_if(joined, [&](const Region& other) { return run_in_step(other, part); });
+    if (partner == joined.end())
+      joined.push_back(std::move(part));
+    else
+      partner->stores.append(part.stores);
+  }
+
+  std::vector<Box> boxes;
+  for (const Region& region : joined) {
+    Box& box = boxes.emplace_back(Box{.stores = region.stores, .pieces = pieces_of(region)});
+    for (int64_t extent : region.extents) box.extents.push_back(region.arena().index(extent));
+  }
+  return boxes;
+}
+
+}  // namespace tvjit

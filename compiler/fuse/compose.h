@@ -1,0 +1,86 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/SetVector.h>
+
+#include "compiler/fuse/plan.h"
+
+namespace tvjit {
+
+/// Where each node lies in memory, for the inputs and for what earlier kernels have made.
+using Placements = llvm::DenseMap<int, Placement>;
+
+/// Which element of a node is wanted.
+struct Point {
+  Coordinates coordinates;
+  /// The element is needed only where this holds. Elsewhere the coordinates may be out of range.
+  Expr guard;
+  /// Which half of a `c128`, or null.
+  Expr half;
+
+  bool operator==(const Point&) const = default;
+};
+
+/// Composes a graph's operations into one expression, from an output back to what lies in memory. Merging
+/// views in pairs would miss what cancels only later.
+class Composer {
+ public:
+  /// A load, as it was first made.
+  struct Read {
+    Placement placement;
+    DType type;
+    Expr load;
+  };
+
+  /// With `renumbers`, buffers and scalars are numbered in order of use, so that equal kernels look equal.
+  Composer(const Graph& graph, const Placements& placements, Arena& arena, bool renumbers = true)
+      : graph_(graph), placements_(placements), arena_(arena), renumbers_(renumbers) {}
+
+  /// All the points of `node`, over the axes `0, 1, ...`. A `c128` has one more axis, of extent 2.
+  Point every_point(const Dims& shape, DType type);
+  Expr element(int node, const Point& point);
+  /// The element of an operand that is broadcast against `point`.
+  Expr broadcast_element(int node, const Point& point);
+  /// The point of a Gather's or Put's first input that `point` of the indexed shape selects. Under
+  /// IndexMode::Skip, its guard includes that the indices are in range.
+  Point indexed_point(const GraphNode& node, const Point& point);
+  /// In words, from the start of the buffer.
+  Expr offset_in(const Placement& placement, const Point& point);
+
+  int buffer_of(int slot);
+
+  [[nodiscard]] llvm::ArrayRef<int> slots() const { return slots_.getArrayRef(); }
+  [[nodiscard]] llvm::ArrayRef<int> scalars() const { return scalars_.getArrayRef(); }
+  [[nodiscard]] llvm::ArrayRef<Read> reads() const { return reads_; }
+  /// Each Lookup that can fail, whether or not the expressions have kept it.
+  [[nodiscard]] llvm::ArrayRef<Expr> checks() const { return checks_; }
+  [[nodiscard]] llvm::ArrayRef<int> nodes() const { return nodes_; }
+
+ private:
+  /// Moves `point` from `node` to its one input, if that is all that the node does.
+  bool pass_through(const GraphNode& node, Point& point);
+  Expr compute(const GraphNode& node, const Point& point);
+  Expr read(const Placement& placement, DType type, const Point& point);
+  Expr scalar(const GraphNode& node, const Point& point);
+  Expr constant_pad(const GraphNode& node, const Point& point);
+  Expr concatenation(const GraphNode& node, const Point& point);
+  Expr gather(const GraphNode& node, const Point& point);
+  Expr reinterpretation(const GraphNode& node, const Point& point);
+  Point index_point(const GraphNode& node, const Point& point);
+  Expr indices_inside(const GraphNode& node, const Point& point);
+
+  const Graph& graph_;
+  const Placements& placements_;
+  Arena& arena_;
+  bool renumbers_;
+  llvm::SmallSetVector<int, 8> slots_, scalars_;
+  std::vector<Read> reads_;
+  llvm::SmallVector<Expr, 2> checks_;
+  llvm::SmallVector<int, 16> nodes_;
+  llvm::DenseMap<int, std::vector<std::pair<Point, Expr>>> computed_;
+};
+
+}  // namespace tvjit

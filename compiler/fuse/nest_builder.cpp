@@ -1,0 +1,263 @@
+#include "compiler/fuse/nest_builder.h"
+
+#include "compiler/fuse/boxes.h"
+#include "compiler/index/overlap.h"
+#include "compiler/index/stride_map.h"
+#include "compiler/index/value.h"
+
+namespace tvjit {
+namespace {
+
+/// Memory that tvjit allocates starts on a cache line.
+constexpr int kFreshAlignment = 64;
+
+Footprint footprint_of(const Placement& placement, DType type) {
+  return {placement.shape, size_of(type), placement.offset * size_of(word_type(type))};
+}
+
+bool share_a_load(const Region& a, const Region& b) {
+  const auto loads = nodes_under(roots_of(a.stores), Kind::Load);
+  return llvm::any_of(nodes_under(roots_of(b.stores), Kind::Load),
+                      [&](Expr load) { return llvm::is_contained(loads, load); });
+}
+
+/// Sums wrap, so only what is compared, divided or used as an element has to fit. Offsets do if their buffers
+/// do.
+bool needs_wide_indices(const Nest& nest) {
+  const auto is_wide = [](Expr index) { return !index->range.within(-kNarrowLimit, kNarrowLimit); };
+  Wide points = 0;
+  llvm::SmallVector<Expr, 16> roots;
+  for (const Box& box : nest.boxes) {
+    points += volume_of(*nest.arena, box)->number;
+    roots.append(roots_of(box.stores));
+    if (box.stores[0].kind == StoreKind::Claim && is_wide(box.stores[0].offset)) return true;
+    for (const Piece& piece : box.pieces) {
+      roots.append(roots_of(piece.stores));
+      roots.push_back(piece.condition);
+    }
+  }
+  int64_t least = 0, most = 0;
+  for (Expr node : nodes_under(roots)) {
+    if (node->kind == Kind::Sum) {
+      // Any number may become a parameter, and so may the difference of two constants.
+      const auto is_large = [](int64_t number) { return number < -kNarrowLimit || number > kNarrowLimit; };
+      least = std::min(least, node->number);
+      most = std::max(most, node->number);
+      if (Wide{most} - least > kNarrowLimit ||
+          std::any_of(node->coefficients, node->coefficients + node->operands.size(), is_large))
+        return true;
+    }
+    if (node->kind == Kind::Sum || node->kind == Kind::Load) continue;
+    if (node->kind == Kind::NonNegative && is_wide(variable_part(node[0]))) return true;
+    if (llvm::any_of(node->operands,
+                     [&](Expr operand) { return operand->kind == Kind::Sum && is_wide(operand); }))
+      return true;
+  }
+  return points > kNarrowLimit ||
+         llvm::any_of(nest.buffers, [&](const Buffer& buffer) { return is_wide(buffer.end); });
+}
+
+}  // namespace
+
+NestBuilder::NestBuilder(const Graph& graph, const Placements& placements, const std::vector<Slot>& slots)
+    : graph_(graph),
+      slots_(slots),
+      nest_{.arena = std::make_shared<Arena>()},
+      composer_(graph, placements, *nest_.arena) {}
+
+void NestBuilder::add_region(Dims extents, DType type, Store store) {
+  if (type == DType::C128) extents.push_back(2);
+  regions_.push_back({std::move(extents), {store}});
+}
+
+void NestBuilder::add_copy(int node, const Placement& destination) {
+  const GraphNode& source = graph_[node];
+  if (count_elements(source.shape) == 0) return;
+  const Point point = composer_.every_point(source.shape, source.type);
+  const Store store{StoreKind::Set, composer_.buffer_of(destination.slot),
+                    composer_.offset_in(destination, point), composer_.element(node, point), point.guard};
+  written_.push_back({destination, source.type, store.offset});
+  add_region(source.shape, source.type, store);
+}
+
+Dims NestBuilder::update_shape(const GraphNode& put) const {
+  return indexed_shape(put.shape, static_cast<int>(put.arguments[0]), static_cast<int>(put.arguments[1]),
+                       index_shape(graph_, put));
+}
+
+std::pair<Expr, Expr> NestBuilder::key_and_position(const GraphNode& put, const Point& point,
+                                                    const Point& target) {
+  const auto axis = static_cast<int>(put.arguments[0]), count = static_cast<int>(put.arguments[1]);
+  const auto flat = [&](const Point& at, const Dims& extents) {
+    return offset_of(*nest_.arena, llvm::ArrayRef(at.coordinates).drop_front(axis), Shape(extents).strides);
+  };
+  return {flat(target, put.shape.range(axis, axis + count)),
+          from_index(flat(point, index_shape(graph_, put)), DType::I64)};
+}
+
+void NestBuilder::add_scatter(int node, const Placement& destination, int claims) {
+  const GraphNode& put = graph_[node];
+  const Dims extents = update_shape(put);
+  const Point point = composer_.every_point(extents, put.type);
+  const int buffer = composer_.buffer_of(destination.slot);
+  const Point target = composer_.indexed_point(put, point);
+  Store store{put.arguments[3] != 0 ? StoreKind::Add : StoreKind::Set, buffer,
+              composer_.offset_in(destination, target), composer_.broadcast_element(put.inputs.back(), point),
+              target.guard};
+  if (claims >= 0) {
+    const auto [key, position] = key_and_position(put, point, target);
+    store.condition =
+        both(store.condition, is_set(apply(Op::Equal, {winner(composer_.buffer_of(claims), key), position})));
+  }
+  nest_.is_scatter = true;
+  nodes_.push_back(node);
+  written_.push_back({destination, put.type, {}});
+  add_region(extents, put.type, store);
+}
+
+void NestBuilder::add_claims(int node, int claims) {
+  const GraphNode& put = graph_[node];
+  // Only the axes of the indices matter.
+  Dims extents = Dims::filled(update_shape(put).size(), 1);
+  llvm::copy(index_shape(graph_, put), extents.begin() + put.arguments[0]);
+  const Point point = composer_.every_point(extents, DType::I64);
+  const int buffer = composer_.buffer_of(claims);
+  const Point target = composer_.indexed_point(put, point);
+  const auto [key, position] = key_and_position(put, point, target);
+  nest_.is_scatter = true;
+  add_region(extents, DType::I64, {StoreKind::Claim, buffer, key, position, target.guard});
+}
+
+bool NestBuilder::may_collide(int node) {
+  const GraphNode& put = graph_[node];
+  const Dims extents = index_shape(graph_, put);
+  if (put.arguments[4] != 0 || count_elements(extents) == 1) return false;
+  // One index that differs at every point is enough: an affine one, perhaps from a run-time start. Counting
+  // from the end cannot bring two of its values together if they are less than the axis apart.
+  const Point point = composer_.every_point(extents, DType::I64);
+  for (int k = 0; k < put.arguments[1]; ++k) {
+    const Expr value = composer_.broadcast_element(put.inputs[k + 1], point);
+    const auto shift = as_shift(value);
+    const Expr steps = shift                                                               ? shift->steps
+                       : value->kind == Kind::FromIndex && value->range == value[0]->range ? value[0]
+                                                                                           : Expr();
+    if (steps && is_affine(steps) && steps->range.width() < put.shape[put.arguments[0] + k] &&
+        overlaps_itself(as_view(steps, extents)->shape) == false)
+      return false;
+  }
+  return true;
+}
+
+bool NestBuilder::reads_across(const Placement& destination, DType type) const {
+  const auto own =
+      llvm::find_if(written_, [&](const Written& written) { return written.placement == destination; });
+  return llvm::any_of(composer_.reads(), [&](const Composer::Read& read) {
+    if (read.placement.slot != destination.slot) return false;
+    if (own != written_.end() && read.load[0] == own->offset && size_of(read.type) == size_of(type))
+      return false;
+    return may_overlap(footprint_of(read.placement, read.type), footprint_of(destination, type));
+  });
+}
+
+void NestBuilder::keep_only_checks() {
+  regions_.clear();
+  written_.clear();
+}
+
+void NestBuilder::use_verdict(int slot, bool obeys) {
+  nest_.verdict = composer_.buffer_of(slot);
+  nest_.obeys_verdict = obeys;
+}
+
+void NestBuilder::add_lost_checks() {
+  // An index into a broadcast or constant tensor moves nothing and so drops out, but it can still be out of
+  // range.
+  llvm::SmallVector<Expr, 8> roots;
+  for (const Region& region : regions_) roots.append(roots_of(region.stores));
+  for (Expr check : llvm::reverse(composer_.checks())) {
+    if (llvm::is_contained(nodes_under(roots, Kind::Lookup), check)) continue;
+    roots.push_back(check);
+    Dims extents;
+    for (Expr axis : nodes_under(check, Kind::Axis)) {
+      while (extents.size() <= axis->number) extents.push_back(1);
+      extents[axis->number] = axis->range.high + 1;
+    }
+    Arena& arena = *nest_.arena;
+    add_region(
+        extents, DType::I64,
+        {StoreKind::Discard, -1, arena.index(0), from_index(index_of(check), DType::I64), arena.truth(true)});
+  }
+}
+
+void NestBuilder::describe_buffers() {
+  std::vector<Range> spans;
+  for (int slot : composer_.slots()) {
+    const bool is_given = slots_[slot].role == Slot::Role::Given;
+    nest_.buffers.push_back({.slot = slot, .alignment = is_given ? kBufferAlignment : kFreshAlignment});
+    spans.push_back({INT64_MAX, 0});
+  }
+  const auto cover = [&](int buffer, DType type, Range bytes) {
+    if (spans[buffer].high == 0) nest_.buffers[buffer].type = word_type(type);
+    spans[buffer] = {std::min(spans[buffer].low, bytes.low), std::max(spans[buffer].high, bytes.high)};
+    return &nest_.buffers[buffer];
+  };
+  const auto cover_tensor = [&](const Placement& placement, DType type) {
+    const Footprint footprint = footprint_of(placement, type);
+    const OffsetSpan span = placement.shape.span();
+    return cover(
+        composer_.buffer_of(placement.slot), type,
+        {footprint.origin + span.first * size_of(type), footprint.origin + (span.last + 1) * size_of(type)});
+  };
+  const auto cover_slot = [&](int buffer, DType type) {
+    return cover(buffer, type, {0, slots_[nest_.buffers[buffer].slot].bytes});
+  };
+
+  for (const Written& written : written_) cover_tensor(written.placement, written.type)->is_written = true;
+  for (const Composer::Read& read : composer_.reads())
+    cover_tensor(read.placement, read.type)->is_read = true;
+  for (const Box& box : nest_.boxes) {
+    const Store& store = box.stores[0];
+    if (store.kind == StoreKind::Claim) cover_slot(store.buffer, DType::U64)->is_written = true;
+    if (store.kind == StoreKind::Claim || store.kind == StoreKind::Add)
+      nest_.buffers[store.buffer].is_read = true;
+    for (Expr table : nodes_under(store.condition, Kind::Winner))
+      cover_slot(static_cast<int>(table->number), DType::U64)->is_read = true;
+  }
+  if (nest_.verdict >= 0) {
+    Buffer* verdict = cover_slot(nest_.verdict, DType::U32);
+    verdict->is_read = verdict->is_written = true;
+  }
+  for (auto [buffer, span] : llvm::zip(nest_.buffers, spans)) {
+    buffer.begin = nest_.arena->index(std::min(span.low, span.high));
+    buffer.end = nest_.arena->index(span.high);
+  }
+}
+
+Step NestBuilder::finish() {
+  add_lost_checks();
+  std::vector<Region> regions;
+  for (Region& region : regions_) {
+    const bool is_copy = !nest_.is_scatter && region.stores[0].kind == StoreKind::Set;
+    if (is_copy && !written_[&region - regions_.data()].placement.shape.is_contiguous())
+      region = in_store_order(region);
+    // Outputs that share work stay together through every cut.
+    const auto partner = llvm::find_if(regions, [&](const Region& other) {
+      return is_copy && other.extents == region.extents && share_a_load(other, region);
+    });
+    if (partner == regions.end())
+      regions.push_back(std::move(region));
+    else
+      partner->stores.append(region.stores);
+  }
+  nest_.boxes = cut_boxes(std::move(regions), nest_.is_ordered);
+  nest_.scalars = composer_.scalars().vec();
+  describe_buffers();
+  nest_.is_wide = needs_wide_indices(nest_);
+
+  llvm::append_range(nodes_, composer_.nodes());
+  llvm::sort(nodes_);
+  nodes_.erase(llvm::unique(nodes_), nodes_.end());
+  return {.nest = std::move(nest_), .nodes = std::move(nodes_)};
+}
+
+}  // namespace tvjit

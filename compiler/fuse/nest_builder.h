@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+
+#include "compiler/fuse/compose.h"
+#include "compiler/fuse/region.h"
+
+namespace tvjit {
+
+/// Gathers the work of one kernel.
+class NestBuilder {
+ public:
+  NestBuilder(const Graph& graph, const Placements& placements, const std::vector<Slot>& slots);
+
+  /// Stores all of `node` at `destination`.
+  void add_copy(int node, const Placement& destination);
+  /// The writes of the Put `node`. With `claims`, a slot, only the winners in that table write.
+  void add_scatter(int node, const Placement& destination, int claims = -1);
+  /// Enters each index of the Put `node` in the table in the slot `claims`.
+  void add_claims(int node, int claims);
+  /// Drops the stores, and keeps the checks of their indices.
+  void keep_only_checks();
+
+  /// Whether two points of the Put `node` might write the same element.
+  bool may_collide(int node);
+  [[nodiscard]] bool can_fail() const { return !composer_.checks().empty(); }
+  /// Whether a point might read memory of `destination`, which holds `type`, that another point stores.
+  [[nodiscard]] bool reads_across(const Placement& destination, DType type) const;
+
+  /// The kernel's points keep their order. See `Nest::is_ordered`.
+  void keep_order() { nest_.is_ordered = true; }
+  /// A bad index sets the word in `slot`, and if the kernel `obeys`, it does nothing once that is set.
+  void use_verdict(int slot, bool obeys);
+
+  /// The builder is spent afterwards.
+  Step finish();
+
+ private:
+  struct Written {
+    Placement placement;
+    DType type;
+    Expr offset;  ///< Null for a scatter.
+  };
+
+  [[nodiscard]] Dims update_shape(const GraphNode& put) const;
+  /// The position of `point` among the indexed axes of a Put's destination, and its position among the
+  /// indices.
+  std::pair<Expr, Expr> key_and_position(const GraphNode& put, const Point& point, const Point& target);
+  void add_region(Dims extents, DType type, Store store);
+  void add_lost_checks();
+  void describe_buffers();
+
+  const Graph& graph_;
+  const std::vector<Slot>& slots_;
+  Nest nest_;
+  Composer composer_;
+  std::vector<Region> regions_;
+  std::vector<Written> written_;
+  std::vector<int> nodes_;
+};
+
+}  // namespace tvjit

@@ -1,0 +1,160 @@
+#include "compiler/fuse/partition.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "compiler/index/range.h"
+#include "compiler/support/hash.h"
+
+namespace tvjit {
+namespace {
+
+/// The operations in one kernel. It bounds compile time, the parameters and the depth of every expression.
+constexpr int kKernelSize = 192;
+/// Work, in simple operations, that costs about as much as a trip through memory.
+constexpr int kWorthStoring = 20;
+
+/// One kernel's reading of a node through one chain of views.
+struct Use {
+  int kernel;
+  uint64_t path;
+  bool operator==(const Use&) const = default;
+};
+
+struct KernelTally {
+  int64_t points;
+  int size = 0;
+};
+
+bool keeps_coordinates(Primitive primitive) {
+  return primitive == Primitive::Elementwise || primitive == Primitive::Cast || primitive == Primitive::Copy;
+}
+
+int own_cost(const GraphNode& node) {
+  if (node.primitive != Primitive::Elementwise)
+    return node.primitive == Primitive::Input || node.primitive == Primitive::Cast ? 1 : 0;
+  const auto op = static_cast<Op>(node.arguments[0]);
+  const bool is_transcendental = op == Op::Pow || (info_of(op).accepts == Accepts::Float && op != Op::Sqrt);
+  return is_transcendental ? kWorthStoring : 1;
+}
+
+/// What one element of each node costs if all beneath it is fused.
+std::vector<int> fused_costs(const Graph& graph) {
+  std::vector<int> costs;
+  for (const GraphNode& node : graph.nodes) {
+    int cost = own_cost(node);
+    for (size_t k = 0; k < node.inputs.size(); ++k) {
+      const int input = costs[node.inputs[k]];
+      if (node.primitive == Primitive::Concat)
+        cost = std::max(cost, input);
+      else if (k == 0 || node.inputs[k] != node.inputs[k - 1])
+        cost += input;
+    }
+    costs.push_back(node.primitive == Primitive::Put ? 1 : std::min(cost, 1 << 16));
+  }
+  return costs;
+}
+
+class Partitioner {
+ public:
+  explicit Partitioner(const Graph& graph)
+      : graph_(graph), costs_(fused_costs(graph)), uses_(graph.nodes.size()) {}
+
+  std::vector<Split> run(llvm::ArrayRef<Output> outputs) {
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      const int node = outputs[k].node;
+      if (k % kOutputsPerKernel == 0) start_kernel(node);
+      kernels_.back().points = std::max(kernels_.back().points, count_elements(graph_[node].shape));
+      // Outputs of one shape share their points, and so their work.
+      uint64_t path = 0;
+      for (int64_t extent : graph_[node].shape) path = mix(path, extent);
+      add_use(node, {static_cast<int>(kernels_.size()) - 1, path});
+    }
+    std::vector<Split> splits(graph_.nodes.size());
+    for (int node = static_cast<int>(splits.size()) - 1; node >= 0; --node) {
+      if (uses_[node].empty()) continue;
+      splits[node] = decide(node);
+      pass_on(node, splits[node]);
+    }
+    return splits;
+  }
+
+ private:
+  Use start_kernel(int node) {
+    kernels_.push_back({count_elements(graph_[node].shape)});
+    return {static_cast<int>(kernels_.size()) - 1, 0};
+  }
+
+  void add_use(int node, Use use) {
+    if (graph_[node].inputs.empty()) {
+      ++kernels_[use.kernel].size;
+    } else if (!llvm::is_contained(uses_[node], use)) {
+      ++kernels_[use.kernel].size;
+      uses_[node].push_back(use);
+    }
+  }
+
+  [[nodiscard]] Split decide(int index) const {
+    const GraphNode& node = graph_[index];
+    if (node.primitive == Primitive::Put) return Split::Scatter;
+    if (node.primitive == Primitive::Concat && node.inputs.size() > kMaxFusedParts) return Split::ManyParts;
+
+    Wide reads = 0;
+    int fullest = 0;
+    for (const Use& use : uses_[index]) {
+      reads += kernels_[use.kernel].points;
+      fullest = std::max(fullest, kernels_[use.kernel].size);
+    }
+    // A node of which little is read, or that only repeats its input, is not worth its memory.
+    const Wide elements = count_elements(node.shape);
+    const bool repeats =
+        is_linear_view(node.primitive) && elements > count_elements(graph_[node.inputs[0]].shape);
+    const bool is_wasteful = repeats || elements > 2 * reads;
+    if (fullest > (is_wasteful ? 2 : 1) * kKernelSize || uses_[index].size() > kKernelSize)
+      return Split::KernelFull;
+    if (is_wasteful) return Split::None;
+    if ((std::ssize(uses_[index]) - 1) * costs_[index] >= kWorthStoring) return Split::ReadOften;
+    const bool computes = node.primitive == Primitive::Elementwise && costs_[index] >= kWorthStoring;
+    return computes && reads >= 8 * elements && reads >= 1 << 16 ? Split::Broadcast : Split::None;
+  }
+
+  void pass_on(int index, Split split) {
+    const GraphNode& node = graph_[index];
+    auto uses = std::move(uses_[index]);
+    for (size_t k = 0; k < node.inputs.size(); ++k) {
+      // Each part of a long concatenation has a kernel, and a scatter has one for its copy and one for its
+      // writes.
+      if (split == Split::ManyParts || (split == Split::Scatter && k < 2))
+        uses = {start_kernel(node.inputs[k == 0 || split == Split::ManyParts ? k : node.inputs.size() - 1])};
+      else if (split != Split::None && k == 0)
+        uses = {start_kernel(index)};
+      for (Use use : uses)
+        add_use(node.inputs[k],
+                keeps_coordinates(node.primitive) ? use : Use{use.kernel, mix(mix(use.path, index), k)});
+    }
+  }
+
+  const Graph& graph_;
+  std::vector<int> costs_;
+  std::vector<llvm::SmallVector<Use, 1>> uses_;
+  std::vector<KernelTally> kernels_;
+};
+
+}  // namespace
+
+std::vector<Split> partition(const Graph& graph, llvm::ArrayRef<Output> outputs) {
+  return Partitioner(graph).run(outputs);
+}
+
+std::string_view explain(Split split) {
+  switch (split) {
+    case Split::None: return "";
+    case Split::Scatter: return "a scatter needs its result in memory";
+    case Split::ManyParts: return "a concatenation of many parts is filled part by part";
+    case Split::ReadOften: return "it is read through several maps, and each would compute it again";
+    case Split::Broadcast: return "it is costly, and each of its elements is read many times";
+    case Split::KernelFull: return "the kernel that reads it has as many operations as one may hold";
+  }
+  __builtin_unreachable();
+}
+
+}  // namespace tvjit

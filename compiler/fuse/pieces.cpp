@@ -1,0 +1,79 @@
+#include "compiler/fuse/pieces.h"
+
+#include "compiler/fuse/cut.h"
+#include "compiler/index/value.h"
+
+namespace tvjit {
+namespace {
+
+/// A part with a smaller share of the points is left to the general stores.
+constexpr int kSmallestShare = 16;
+
+struct Part {
+  llvm::SmallVector<Range, 8> ranges;
+  int64_t volume;
+  Stores stores;
+};
+
+void cut_into_parts(const Part& part, int64_t smallest, std::vector<Part>& parts) {
+  if (part.volume < smallest) return;
+  const auto cut = best_cut(part.stores, [](const Cut&) { return true; });
+  if (!cut) return parts.push_back(part);
+  const Range whole = part.ranges[cut->axis];
+  for (const Range range : cut->parts_of(whole)) {
+    Substitution restrict;
+    restrict.set_axis(cut->axis, part.stores[0].offset->arena->axis(cut->axis, range));
+    Part smaller{part.ranges, static_cast<int64_t>(part.volume / (whole.width() + 1) * (range.width() + 1)),
+                 substitute(part.stores, restrict)};
+    smaller.ranges[cut->axis] = range;
+    cut_into_parts(smaller, smallest, parts);
+  }
+}
+
+/// Makes each index of the form `start + arange(n)` along the last axis affine, under the condition that the
+/// whole run is in range, so that it keeps its vectors.
+Expr straighten_runs(Stores& stores, int last_axis) {
+  Arena& arena = *stores[0].offset->arena;
+  Expr condition = arena.truth(true);
+  Substitution straighten;
+  for (Expr atom : nodes_under(roots_of(stores), Kind::Lookup)) {
+    const auto shift = as_shift(atom[0]);
+    if (!shift || shift->start->depends_on(last_axis) || !shift->steps->depends_on(last_axis)) continue;
+    const Range steps = shift->steps->range;
+    const Wide starts = atom[1]->number - steps.width();
+    // The sum must not wrap in its own type anywhere in the axis.
+    if (starts <= 0 || !from_index(atom[1], atom[0]->type)->range.is_point()) continue;
+    const Expr first = apply(Op::Add, {shift->start, from_index(arena.index(steps.low), atom[0]->type)});
+    const Expr extent = arena.index(static_cast<int64_t>(starts));
+    condition = both(condition, is_inside(first, extent));
+    straighten.replace(atom,
+                       lookup(first, extent, IndexMode::Clip, arena.truth(true)) + shift->steps - steps.low);
+  }
+  stores = substitute(stores, straighten);
+  return condition;
+}
+
+}  // namespace
+
+std::vector<Piece> pieces_of(const Region& region) {
+  if (region.extents.empty()) return {};
+  Part whole{{}, region.volume(), region.stores};
+  for (int64_t extent : region.extents) whole.ranges.push_back({0, extent - 1});
+  std::vector<Part> parts;
+  cut_into_parts(whole, whole.volume / kSmallestShare, parts);
+  llvm::stable_sort(parts, [](const Part& a, const Part& b) { return a.volume > b.volume; });
+
+  std::vector<Piece> pieces;
+  for (Part& part : parts) {
+    Piece piece{.condition = straighten_runs(part.stores, region.extents.size() - 1), .stores = part.stores};
+    if (piece.stores == region.stores) continue;
+    for (const Range range : part.ranges) {
+      piece.lower.push_back(region.arena().index(range.low));
+      piece.upper.push_back(region.arena().index(range.high + 1));
+    }
+    pieces.push_back(std::move(piece));
+  }
+  return pieces;
+}
+
+}  // namespace tvjit

@@ -1,0 +1,255 @@
+#include "compiler/fuse/plan.h"
+
+#include <bit>
+#include <map>
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/Support/MathExtras.h>
+
+#include "compiler/fuse/nest_builder.h"
+#include "compiler/fuse/partition.h"
+#include "compiler/fuse/summary.h"
+#include "compiler/support/fail.h"
+
+namespace tvjit {
+namespace {
+
+constexpr int64_t kScratchAlignment = 256;
+constexpr int64_t kClaimBytes = 16;
+
+int64_t bytes_of(const Operation& node) {
+  const Wide bytes = Wide{count_elements(node.shape)} * size_of(node.type);
+  if (bytes >= int64_t{1} << 56)
+    fail<MemoryError>("a tensor of {0} {1} is too large for any memory", node.type, node.shape);
+  return static_cast<int64_t>(bytes);
+}
+
+/// Gives each scratch slot an offset, reusing that of one which no later step needs.
+void lay_out_scratch(Plan& plan) {
+  std::vector<int> last_use(plan.slots.size(), -1);
+  for (int step = 0; step < std::ssize(plan.steps); ++step)
+    for (const Buffer& buffer : plan.steps[step].nest.buffers) last_use[buffer.slot] = step;
+
+  std::multimap<int64_t, int64_t> free_offsets_by_size;
+  std::vector<int64_t> held(plan.slots.size());
+  for (int step = 0; step < std::ssize(plan.steps); ++step) {
+    const std::vector<Buffer>& buffers = plan.steps[step].nest.buffers;
+    for (const Buffer& buffer : buffers) {
+      Slot& slot = plan.slots[buffer.slot];
+      if (slot.role != Slot::Role::Scratch || held[buffer.slot] != 0) continue;
+      if (const auto free = free_offsets_by_size.lower_bound(slot.bytes);
+          free != free_offsets_by_size.end()) {
+        std::tie(held[buffer.slot], slot.offset) = *free;
+        free_offsets_by_size.erase(free);
+      } else {
+        held[buffer.slot] = static_cast<int64_t>(llvm::alignTo(slot.bytes, kScratchAlignment));
+        slot.offset = plan.scratch_bytes;
+        plan.scratch_bytes = llvm::SaturatingAdd<uint64_t>(plan.scratch_bytes, held[buffer.slot]) & INT64_MAX;
+      }
+    }
+    for (const Buffer& buffer : buffers)
+      if (held[buffer.slot] != 0 && last_use[buffer.slot] == step)
+        free_offsets_by_size.emplace(held[buffer.slot], plan.slots[buffer.slot].offset);
+  }
+}
+
+class Planner {
+ public:
+  Planner(const Graph& graph, Execution execution)
+      : graph_(graph), execution_(execution), placements_(input_placements(graph)) {
+    for (const auto& [node, placement] : placements_)
+      plan_.slots.resize(std::max<size_t>(plan_.slots.size(), placement.slot + 1));
+    for (const Output& output : graph.outputs) {
+      if (output.demand == Demand::Write)
+        is_write_ = true;
+      else
+        results_.insert(output.node);
+    }
+  }
+
+  Plan run() {
+    const std::vector<Split> splits = partition(graph_, graph_.outputs);
+    for (int node = 0; node < std::ssize(splits); ++node)
+      if (splits[node] != Split::None && !is_scatter_in_place(node)) materialize(node, splits[node]);
+    if (is_write_)
+      write_outputs();
+    else
+      produce_outputs();
+    lay_out_scratch(plan_);
+    return std::move(plan_);
+  }
+
+ private:
+  NestBuilder new_nest() { return {graph_, placements_, plan_.slots}; }
+
+  int new_slot(Slot::Role role, int64_t bytes) {
+    plan_.slots.push_back({role, bytes});
+    return static_cast<int>(plan_.slots.size()) - 1;
+  }
+
+  Placement new_placement(int node, Slot::Role role) {
+    return {new_slot(role, bytes_of(graph_[node])), Shape(graph_[node].shape)};
+  }
+
+  /// Appends a kernel. One that `changes_memory` of the caller's must not run after any bad index.
+  void add_step(NestBuilder& nest, std::string_view reason, bool changes_memory = false,
+                std::vector<int> cleared = {}) {
+    if (execution_ == Execution::Gpu && is_write_ && (changes_memory ? verdict_ >= 0 : nest.can_fail())) {
+      if (verdict_ < 0) cleared.push_back(verdict_ = new_slot(Slot::Role::Scratch, sizeof(uint32_t)));
+      nest.use_verdict(verdict_, changes_memory);
+    }
+    Step step = nest.finish();
+    step.reason = reason;
+    step.cleared = std::move(cleared);
+    if (!step.nest.boxes.empty() || !step.cleared.empty()) plan_.steps.push_back(std::move(step));
+  }
+
+  void add_copy_step(int node, const Placement& destination, std::string_view reason) {
+    NestBuilder nest = new_nest();
+    nest.add_copy(node, destination);
+    add_step(nest, reason);
+  }
+
+  void store_in_scratch(int node, std::string_view reason) {
+    const Placement placement = new_placement(node, Slot::Role::Scratch);
+    add_copy_step(node, placement, reason);
+    placements_[node] = placement;
+  }
+
+  void materialize(int index, Split split) {
+    const GraphNode& node = graph_[index];
+    const bool is_fusable = split != Split::Scatter && split != Split::ManyParts;
+    if (const auto view = is_fusable ? view_of(graph_, placements_, index) : std::nullopt) {
+      placements_[index] = *view;
+      return;
+    }
+    const Placement placement =
+        new_placement(index, results_.contains(index) ? Slot::Role::Result : Slot::Role::Scratch);
+    if (is_fusable) {
+      add_copy_step(index, placement, explain(split));
+    } else if (split == Split::Scatter) {
+      add_copy_step(node.inputs[0], placement, explain(split));
+      scatter(index, placement, false);
+    } else {
+      const int64_t axis = node.arguments[0], words = node.type == DType::C128 ? 2 : 1;
+      Placement part = placement;
+      for (int input : node.inputs) {
+        part.shape.dims = graph_[input].shape;
+        add_copy_step(input, part, explain(split));
+        part.offset += part.shape.dims[axis] * part.shape.strides[axis] * words;
+      }
+    }
+    placements_[index] = placement;
+    if (results_.contains(index)) unclaimed_.insert(index);
+  }
+
+  void scatter(int node, const Placement& destination, bool in_place) {
+    const GraphNode& put = graph_[node];
+    const bool collides = new_nest().may_collide(node);
+    int claims = -1;
+    if (collides && execution_ == Execution::Gpu && put.arguments[3] == 0) {
+      const auto entries = static_cast<int64_t>(
+          std::bit_ceil(2 * static_cast<uint64_t>(count_elements(index_shape(graph_, put)))));
+      claims =
+          new_slot(Slot::Role::Scratch, llvm::SaturatingMultiply<uint64_t>(entries, kClaimBytes) & INT64_MAX);
+      NestBuilder nest = new_nest();
+      nest.add_claims(node, claims);
+      add_step(nest, "it finds the last of each repeated index", false, {claims});
+    }
+    const auto build = [&](NestBuilder& nest) { nest.add_scatter(node, destination, claims); };
+    if (in_place) check_first(build);
+    NestBuilder nest = new_nest();
+    build(nest);
+    if (collides && execution_ == Execution::Host) nest.keep_order();
+    add_step(nest, in_place ? "" : explain(Split::Scatter), in_place);
+  }
+
+  void check_first(llvm::function_ref<void(NestBuilder&)> build) {
+    NestBuilder nest = new_nest();
+    build(nest);
+    if (!nest.can_fail()) return;
+    nest.keep_only_checks();
+    add_step(nest, "it checks the indices first, so that a bad one leaves the destination as it was");
+  }
+
+  [[nodiscard]] bool is_scatter_in_place(int node) const {
+    const Output& output = graph_.outputs[0];
+    return output.node == node && graph_[node].primitive == Primitive::Put &&
+           graph_[node].inputs[0] == output.destination && graph_.outputs.size() == 1;
+  }
+
+  /// Puts `node` in scratch if computing it reads what a write changes, other than each point's own element.
+  void read_first(int node, const Placement* own) {
+    NestBuilder nest = new_nest();
+    nest.add_copy(node, own ? *own : Placement{-1, Shape(graph_[node].shape)});
+    for (const Output& output : graph_.outputs)
+      if (nest.reads_across(placements_.at(output.destination), graph_[output.destination].type))
+        return store_in_scratch(node, "it reads memory that the write changes");
+  }
+
+  void write_outputs() {
+    plan_.outputs.resize(graph_.outputs.size());
+    const auto destination_of = [&](const Output& output) {
+      return Placement(placements_.at(output.destination));
+    };
+    if (const Output& output = graph_.outputs[0]; is_scatter_in_place(output.node)) {
+      for (int input : llvm::drop_begin(graph_[output.node].inputs)) read_first(input, nullptr);
+      return scatter(output.node, destination_of(output), true);
+    }
+    for (const Output& output : graph_.outputs) {
+      const Placement destination = destination_of(output);
+      read_first(output.node, &destination);
+    }
+    const auto add_outputs = [&](NestBuilder& nest, size_t first) {
+      for (const Output& output :
+           llvm::ArrayRef(graph_.outputs).drop_front(first).take_front(kOutputsPerKernel))
+        nest.add_copy(output.node, destination_of(output));
+    };
+    for (size_t first = 0; first < graph_.outputs.size(); first += kOutputsPerKernel)
+      check_first([&](NestBuilder& nest) { add_outputs(nest, first); });
+    for (size_t first = 0; first < graph_.outputs.size(); first += kOutputsPerKernel) {
+      NestBuilder nest = new_nest();
+      add_outputs(nest, first);
+      add_step(nest, "", true);
+    }
+  }
+
+  /// Where an output already lies, if that meets its demand.
+  std::optional<Placement> existing_placement(const Output& output) {
+    if (unclaimed_.erase(output.node)) return placements_.at(output.node);
+    if (output.demand == Demand::Fresh || count_elements(graph_[output.node].shape) == 0) return std::nullopt;
+    const auto view = view_of(graph_, placements_, output.node);
+    const bool serves = view && plan_.slots[view->slot].role == Slot::Role::Given &&
+                        (output.demand == Demand::Readable || view->shape.is_contiguous());
+    return serves ? view : std::nullopt;
+  }
+
+  void produce_outputs() {
+    for (size_t first = 0; first < graph_.outputs.size(); first += kOutputsPerKernel) {
+      NestBuilder nest = new_nest();
+      for (const Output& output :
+           llvm::ArrayRef(graph_.outputs).drop_front(first).take_front(kOutputsPerKernel)) {
+        const auto existing = existing_placement(output);
+        plan_.outputs.push_back(existing ? *existing : new_placement(output.node, Slot::Role::Result));
+        if (!existing) nest.add_copy(output.node, plan_.outputs.back());
+      }
+      add_step(nest, "");
+    }
+  }
+
+  const Graph& graph_;
+  Execution execution_;
+  Placements placements_;
+  Plan plan_;
+  bool is_write_ = false;
+  int verdict_ = -1;
+  llvm::DenseSet<int> results_;
+  /// Outputs that were computed early, into result slots that no output has taken yet.
+  llvm::DenseSet<int> unclaimed_;
+};
+
+}  // namespace
+
+Plan make_plan(const Graph& graph, Execution execution) { return Planner(graph, execution).run(); }
+
+}  // namespace tvjit

@@ -1,0 +1,122 @@
+#include "compiler/fuse/summary.h"
+
+#include "compiler/fuse/partition.h"
+#include "compiler/fuse/region.h"
+#include "compiler/index/stride_map.h"
+
+namespace tvjit {
+namespace {
+
+/// A node's element with buffers numbered as slots. That of a `c128` is its first half.
+Expr first_word(Composer& composer, const GraphNode& node, int index) {
+  Point point = composer.every_point(node.shape, node.type);
+  if (point.half) point.half = point.half->arena->index(0);
+  return composer.element(index, point);
+}
+
+/// The stride map, in elements, if `value` is nothing but a load through one.
+std::optional<StrideMap> stride_map_of(const Composer& composer, Expr value, const GraphNode& node,
+                                       decltype(as_view) find) {
+  // A bitcast may have changed the type of the load, and the halves of a `c128` may then lie apart.
+  const auto is_reinterpreted = [&](const Composer::Read& read) {
+    return size_of(read.type) != size_of(node.type);
+  };
+  if (value->kind != Kind::Load || !is_true(value[1]) || !composer.checks().empty() ||
+      (node.type == DType::C128 && llvm::any_of(composer.reads(), is_reinterpreted)))
+    return std::nullopt;
+  auto map = find(value[0], node.shape);
+  if (map && node.type == DType::C128)
+    for (int64_t& stride : map->shape.strides) stride /= 2;
+  return map;
+}
+
+/// Whether each box, or each piece of one, reads through a stride map.
+bool is_piecewise(Expr value, const Dims& extents) {
+  Arena& arena = *value->arena;
+  const Expr position = offset_of(arena, axes_over(arena, extents), Shape(extents).strides);
+  const Region region =
+      with_simplest_axes({extents, {{StoreKind::Set, 0, position, value, arena.truth(true)}}});
+  return count_divisions(region) == 0 && !region.stores[0].value->contains(Kind::Bitwise);
+}
+
+MapKind kind_of_map(const Composer& composer, Expr value, const GraphNode& node, const Graph& graph) {
+  const auto made_by = [&](auto... primitives) {
+    return llvm::any_of(composer.nodes(),
+                        [&](int index) { return ((graph[index].primitive == primitives) || ...); });
+  };
+  // Arithmetic that only makes an index is part of the gather.
+  llvm::SmallVector<Expr, 8> open{value};
+  while (!open.empty()) {
+    const Expr part = open.pop_back_val();
+    if (part->kind == Kind::Choose)
+      open.append({part[1], part[2]});
+    else if (part->kind != Kind::Load && part->kind != Kind::Scalar && part->kind != Kind::Constant)
+      return MapKind::Compute;
+  }
+  if (value->contains(Kind::Lookup) || !composer.checks().empty()) return MapKind::Gather;
+  const bool has_parts =
+      made_by(Primitive::Pad, Primitive::Concat, Primitive::Roll, Primitive::Gather, Primitive::Scalar);
+  return has_parts && is_piecewise(value, node.shape) ? MapKind::Piecewise : MapKind::General;
+}
+
+}  // namespace
+
+Placements input_placements(const Graph& graph) {
+  Placements placements;
+  for (int node = 0; node < std::ssize(graph.nodes); ++node)
+    if (const GraphNode& input = graph[node]; input.primitive == Primitive::Input)
+      placements[node] = {static_cast<int>(input.arguments[0]), layout_of(input), input.arguments[1]};
+  return placements;
+}
+
+std::optional<Placement> view_of(const Graph& graph, const Placements& placements, int node) {
+  if (graph[node].primitive == Primitive::Elementwise || count_elements(graph[node].shape) == 0)
+    return std::nullopt;
+  Arena arena;
+  Composer composer(graph, placements, arena, false);
+  const Expr value = first_word(composer, graph[node], node);
+  const auto map = stride_map_of(composer, value, graph[node], as_view);
+  if (!map) return std::nullopt;
+  return Placement{static_cast<int>(value->number), map->shape, map->offset};
+}
+
+MapSummary summarize(const Graph& graph, int node) {
+  const GraphNode& root = graph[node];
+  MapSummary summary{.arena = std::make_shared<Arena>()};
+  if (count_elements(root.shape) == 0) return {.kind = MapKind::View, .shape = Shape(root.shape)};
+
+  Placements placements = input_placements(graph);
+  int buffers = 0;
+  for (const auto& [input, placement] : placements) buffers = std::max(buffers, placement.slot + 1);
+  const int given = buffers;
+  const std::vector<Split> splits = partition(graph, {Output{node}});
+  MapKind stored_kind = MapKind::Piecewise;
+  for (int index = 0; index <= node; ++index) {
+    if (splits[index] == Split::None) continue;
+    const bool is_fusable = splits[index] != Split::Scatter && splits[index] != Split::ManyParts;
+    const auto view = is_fusable ? view_of(graph, placements, index) : std::nullopt;
+    placements[index] = view ? *view : Placement{buffers++, Shape(graph[index].shape)};
+    if (!view && splits[index] != Split::ManyParts)
+      stored_kind = std::max(stored_kind, is_fusable ? MapKind::Compute : MapKind::Gather);
+  }
+
+  Composer composer(graph, placements, *summary.arena, false);
+  summary.value = first_word(composer, root, node);
+  auto map = stride_map_of(composer, summary.value, root, as_view);
+  summary.kind = MapKind::View;
+  if (!map) {
+    map = stride_map_of(composer, summary.value, root, as_strided);
+    summary.kind = map ? MapKind::Strided : kind_of_map(composer, summary.value, root, graph);
+  }
+  if (llvm::any_of(composer.reads(),
+                   [&](const Composer::Read& read) { return read.placement.slot >= given; })) {
+    summary.kind = std::max(summary.kind, stored_kind);
+  } else if (map) {
+    summary.buffer = static_cast<int>(summary.value->number);
+    summary.shape = map->shape;
+    summary.offset = root.type == DType::C128 ? map->offset / 2 : map->offset;
+  }
+  return summary;
+}
+
+}  // namespace tvjit

@@ -1,0 +1,98 @@
+// Conversions between element types.
+#include <cmath>
+
+#include "compiler/kernel/arithmetic.h"
+#include "compiler/kernel/formula.h"
+
+namespace tvjit::ir {
+namespace {
+
+/// An 8-bit float.
+struct Format {
+  int mantissa_bits;
+  int bias;
+  int overflow;  ///< The magnitude's bits for whatever is too large: infinity, or NaN where there is none.
+  int nan;
+};
+
+constexpr Format format_of(DType type) {
+  return type == DType::F8E4M3 ? Format{3, 7, 0x7f, 0x7f} : Format{2, 15, 0x7c, 0x7e};
+}
+
+/// Drops the low `count` bits, rounding to nearest even.
+Formula round_off(Formula bits, int count) {
+  const Formula odd = (bits >> count) & 1;
+  return (bits + ((1 << (count - 1)) - 1) + odd) >> count;
+}
+
+Formula to_f8(Formula value, Format format) {
+  const Formula magnitude = value.apply(Code::Abs);
+  const Formula normal =
+      round_off(magnitude.bits_as(DType::U32) - ((127 - format.bias) << 23), 23 - format.mantissa_bits);
+  // Adding a number whose last place is the subnormals' spacing leaves their bits, rounded, in the mantissa.
+  const Formula magic = value.like(std::ldexp(1.0, 24 - format.bias - format.mantissa_bits));
+  const Formula subnormal = (magnitude + magic).bits_as(DType::U32) - magic.bits_as(DType::U32);
+  Formula bits = normal.apply(Code::Minimum, format.overflow);
+  bits = bits.unless(magnitude < std::ldexp(1.0, 1 - format.bias), subnormal);
+  bits = bits.unless(value.is_nan(), format.nan);
+  return (bits | ((value.bits_as(DType::U32) >> 24) & 0x80)).to(DType::U8);
+}
+
+Formula from_e4m3(Formula bits) {
+  // Its fields, moved into those of a half, give the value over 2^8.
+  const Formula wide = bits.to(DType::U16), magnitude = wide & 0x7f;
+  Formula half = magnitude << 7;
+  half = half.unless(magnitude.equals(0x7f), 0x7e00);
+  return (half | ((wide & 0x80) << 8)).apply(Code::FromHalf) * 256;
+}
+
+/// A float as an integer type, saturating. NaN gives 0.
+Formula saturate(Formula value, DType type) {
+  const int magnitude_bits = 8 * size_of(type) - (is_signed(type) ? 1 : 0);
+  const uint64_t most = ~uint64_t{0} >> (64 - magnitude_bits);
+  // Both bounds are powers of two or zero, and so exact.
+  const double past_most = std::ldexp(1.0, magnitude_bits), least = is_signed(type) ? -past_most : 0;
+  Formula inside = value.like(least).unless(value > least, value);
+  if (is_signed(type)) inside = inside.unless(value.is_nan(), 0);
+  if (size_of(type) < 4) {
+    const Formula top = value.like(past_most - 1);
+    return top.unless(inside < top, inside).to(DType::I32).to(type);
+  }
+  const Formula converted = inside.to(type);
+  return converted.unless(value >= past_most, most);
+}
+
+}  // namespace
+
+Formula widen(Formula value, DType type) {
+  switch (type) {
+    case DType::F16: return value.apply(Code::FromHalf);
+    case DType::BF16: return (value.to(DType::U32) << 16).bits_as(DType::F32);
+    case DType::F8E5M2: return (value.to(DType::U16) << 8).apply(Code::FromHalf);
+    case DType::F8E4M3: return from_e4m3(value);
+    default: return value;
+  }
+}
+
+Formula narrow(Formula value, DType type) {
+  if (!is_float(type)) return value;
+  if (type == DType::F16) return value.apply(Code::ToHalf);
+  if (type == DType::F64) return value.to(type);
+  value = value.to(DType::F32);
+  if (type == DType::F32) return value;
+  if (type != DType::BF16) return to_f8(value, format_of(type));
+  const Formula rounded = round_off(value.bits_as(DType::U32), 16);
+  return rounded.unless(value.is_nan(), 0x7fc0).to(DType::U16);
+}
+
+Value lower_cast(Builder& builder, Value value, DType from, DType to) {
+  Formula x = widen({&builder, value}, from);
+  if (from == DType::Bool || to == DType::Bool) x = x.differs(0).to(DType::U8);
+  if (to == DType::Bool) return x.value;
+  if (!is_float(to)) return (is_float(from) ? saturate(x, to) : x.to(to)).value;
+  // An integer that `f32` rounds is past the range of `f16`, so going through it rounds once.
+  if (!is_float(from)) x = x.to(to == DType::F64 ? DType::F64 : DType::F32);
+  return narrow(x, to).value;
+}
+
+}  // namespace tvjit::ir
