@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 
+add_subdirectory(gpu_sim)
+
 # The library with its private symbols in reach.
 add_library(tvjit_static STATIC $<TARGET_OBJECTS:tvjit_compiler> $<TARGET_OBJECTS:tvjit_runtime>)
 target_link_libraries(tvjit_static PUBLIC tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,144 @@
+// Integer arithmetic and comparisons. What wraps is done at the full width of a lane.
+#include <algorithm>
+#include <limits>
+
+#include "ptx/lanewise.h"
+
+namespace gpu_sim {
+namespace {
+
+template <class T>
+using Doubled =
+    std::conditional_t<sizeof(T) == 8, std::conditional_t<std::is_signed_v<T>, __int128_t, __uint128_t>,
+                       std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
+
+template <class T>
+T negate(T a) {
+  return static_cast<T>(-static_cast<Word<T>>(a));
+}
+
+template <class T>
+T divide(T a, T b) {
+  if (b == 0) return static_cast<T>(-1);
+  return std::is_signed_v<T> && b == static_cast<T>(-1) ? negate(a) : static_cast<T>(a / b);
+}
+
+template <class T>
+T remainder_of(T a, T b) {
+  if (b == 0) return static_cast<T>(-1);
+  return std::is_signed_v<T> && b == static_cast<T>(-1) ? T{0} : static_cast<T>(a % b);
+}
+
+/// The carry flag is the third input and the second result.
+template <class T, bool kSubtracts>
+void add_with_carry(const Step& step, Warp& warp) {
+  Lanes<T> sums;
+  Lanes<uint32_t> carries;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const Doubled<T> a = warp.at<T>(step.in[0])[lane];
+    const Doubled<T> b = Doubled<T>{warp.at<T>(step.in[1])[lane]} + warp.at<uint32_t>(step.in[2])[lane];
+    const Doubled<T> sum = kSubtracts ? a - b : a + b;
+    sums[lane] = static_cast<T>(sum);
+    carries[lane] = sum >> 8 * sizeof(T) & 1;
+  }
+  warp.write(step.out[0], sums);
+  warp.write(step.out[1], carries);
+}
+
+/// The sum or difference that ends `add`, `sub`, `mad` and their forms with a carry.
+void finish_sum(Statement& s, Slot a, Slot b, Type type) {
+  const bool subtracts = s.name.starts_with("sub");
+  const bool carry_in = s.name.ends_with("c");
+  const bool carry_out = s.take("cc");
+  if (carry_in || carry_out) {
+    const Handler run = by_width(type.wide(), [&]<class T>(T) -> Handler {
+      return subtracts ? add_with_carry<T, true> : add_with_carry<T, false>;
+    });
+    Step& step = s.emit(run, {a, b, carry_in ? slot_of(kCarry) : s.constant(0)}, 2);
+    if (carry_out) step.out[1] = slot_of(kCarry);
+    return s.result(step.out[0], type);
+  }
+  if (s.take("sat")) {
+    const Handler run = lanewise([](int32_t x, int32_t y, int32_t sign) {
+      return static_cast<int32_t>(std::clamp<int64_t>(x + int64_t{y} * sign, INT32_MIN, INT32_MAX));
+    });
+    return s.result(s.apply(run, {a, b, s.constant(subtracts ? -1 : 1)}), type);
+  }
+  const Handler run = subtracts ? SIM_LANEWISE(by_width, type.wide(), [](T x, T y) { return x - y; })
+                                : SIM_LANEWISE(by_width, type.wide(), [](T x, T y) { return x + y; });
+  s.result(s.apply(run, {a, b}), type);
+}
+
+template <class T>
+auto widening_product(T a, T b) {
+  if constexpr (sizeof(T) == 2)
+    return static_cast<uint32_t>(a) * static_cast<uint32_t>(b);
+  else
+    return static_cast<uint64_t>(a) * static_cast<uint64_t>(b);
+}
+
+void decode_product(Statement& s) {
+  Type type = s.type();
+  Handler run = nullptr;
+  if (s.take("lo")) {
+    run = SIM_LANEWISE(by_width, type.wide(), [](T a, T b) { return a * b; });
+  } else if (s.take("hi")) {
+    run = SIM_LANEWISE(by_integer, type,
+                       [](T a, T b) { return static_cast<T>(Doubled<T>{a} * b >> 8 * sizeof(T)); });
+  } else if (s.take("wide")) {
+    run = SIM_LANEWISE(by_integer, type, [](T a, T b) { return widening_product(a, b); });
+    type.bits *= 2;
+  } else {
+    s.unsupported();
+  }
+  const Slot product = s.apply(run, {s.input(1), s.input(2)});
+  if (s.name == "mul") return s.result(product, type);
+  finish_sum(s, product, s.input(3, type), type);
+}
+
+void decode_comparison(Statement& s) {
+  const Type type = s.types.back();
+  enum { kLess, kLessEqual, kGreater, kGreaterEqual, kEqual = 8, kNotEqual };
+  const int choice = s.take_one_of({"lt", "le", "gt", "ge", "lo", "ls", "hi", "hs", "eq", "ne"});
+  if (choice < 0) s.unsupported();
+  Slot a = s.input(1, type);
+  Slot b = s.input(2, type);
+  if (choice % 4 >= kGreater) std::swap(a, b);
+  Handler run = choice % 2 == kLess ? SIM_LANEWISE(by_integer, type, [](T x, T y) { return x < y; })
+                                    : SIM_LANEWISE(by_integer, type, [](T x, T y) { return x <= y; });
+  if (choice == kEqual) run = SIM_LANEWISE(by_integer, type, [](T x, T y) { return x == y; });
+  if (choice == kNotEqual) run = SIM_LANEWISE(by_integer, type, [](T x, T y) { return x != y; });
+  finish_comparison(s, s.apply(run, {a, b}));
+}
+
+/// An operation whose operands all have the instruction's type, or null.
+Handler uniform_operation(llvm::StringRef name, Type type) {
+  if (name == "div") return SIM_LANEWISE(by_integer, type, [](T a, T b) { return divide(a, b); });
+  if (name == "rem") return SIM_LANEWISE(by_integer, type, [](T a, T b) { return remainder_of(a, b); });
+  if (name == "min") return SIM_LANEWISE(by_integer, type, [](T a, T b) { return a < b ? a : b; });
+  if (name == "max") return SIM_LANEWISE(by_integer, type, [](T a, T b) { return a < b ? b : a; });
+  if (name == "abs") return SIM_LANEWISE(by_integer, type, [](T a) { return a > 0 ? a : negate(a); });
+  if (name == "neg") return SIM_LANEWISE(by_width, type.wide(), [](T a) { return negate(a); });
+  return nullptr;
+}
+
+}  // namespace
+
+bool decode_integer(Statement& s) {
+  const llvm::StringRef name = s.name;
+  if (name == "add" || name == "addc" || name == "sub" || name == "subc") {
+    finish_sum(s, s.input(1), s.input(2), s.type());
+  } else if (name == "mul" || name == "mad" || name == "madc") {
+    decode_product(s);
+  } else if (name == "setp" || name == "set") {
+    decode_comparison(s);
+  } else if (const Handler run = uniform_operation(name, s.type())) {
+    if (name == "div" || name == "rem") s.cost = Cost::Division;
+    s.result(s.apply(run, {s.input(1), s.operands.size() > 2 ? s.input(2) : 0}));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace gpu_sim
