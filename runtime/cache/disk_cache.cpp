@@ -58,9 +58,9 @@ Digest digest_of(llvm::ArrayRef<llvm::StringRef> parts) {
   return hash.final();
 }
 
-DiskCache::DiskCache(fs::path folder, int64_t capacity_bytes) : capacity_(capacity_bytes) {
+DiskCache::DiskCache(const fs::path& folder, int64_t capacity_bytes) : capacity_(capacity_bytes) {
   std::error_code ignored;
-  if (capacity_ > 0 && !folder.empty()) folder_ = fs::absolute(std::move(folder), ignored);
+  if (capacity_ > 0 && !folder.empty()) folder_ = fs::absolute(folder, ignored);
 }
 
 DiskCache DiskCache::from_environment() {

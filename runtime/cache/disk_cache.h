@@ -23,7 +23,7 @@ Digest digest_of(llvm::ArrayRef<llvm::StringRef> parts);
 class DiskCache {
  public:
   /// An empty path or a capacity of zero keeps nothing.
-  DiskCache(std::filesystem::path folder, int64_t capacity_bytes);
+  DiskCache(const std::filesystem::path& folder, int64_t capacity_bytes);
   /// The cache that the environment asks for.
   static DiskCache from_environment();
 
