@@ -7,6 +7,13 @@ add_library(tvjit_static STATIC $<TARGET_OBJECTS:tvjit_compiler> $<TARGET_OBJECT
 target_link_libraries(tvjit_static PUBLIC tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(tvjit_static tvjit_host)
 
+# Gives the test `name` the simulated GPU as its CUDA driver, and a kernel cache in the build folder.
+function(tvjit_test_environment name)
+  set(environment TVJIT_CACHE_DIR=set:${PROJECT_BINARY_DIR}/tests/cache
+                  LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/sim)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION "${environment}")
+endfunction()
+
 # Makes the program `test_<name>` from the sources in the folder `name`.
 function(tvjit_test name)
   tvjit_sources(sources ${name})
@@ -15,6 +22,8 @@ function(tvjit_test name)
     target_link_libraries(test_${name} PRIVATE tvjit_static GTest::gmock GTest::gtest_main)
     target_compile_options(test_${name} PRIVATE -O0)
     add_test(NAME ${name} COMMAND test_${name})
+    add_dependencies(test_${name} gpu_sim)
+    tvjit_test_environment(${name})
   endif()
 endfunction()
 

@@ -14,9 +14,7 @@ endif()
 function(tvjit_check name)
   add_test(NAME programs_${name} COMMAND ${python} ${PROJECT_SOURCE_DIR}/tools/reference/check.py ${ARGN}
                                          --bin $<TARGET_FILE_DIR:tvjit-run>)
-  set(environment TVJIT_CACHE_DIR=set:${CMAKE_CURRENT_BINARY_DIR}/cache
-                  LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/sim)
-  set_tests_properties(programs_${name} PROPERTIES ENVIRONMENT_MODIFICATION "${environment}")
+  tvjit_test_environment(programs_${name})
 endfunction()
 
 foreach(device cpu cuda)

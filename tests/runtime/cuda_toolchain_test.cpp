@@ -81,6 +81,22 @@ TEST(Nvrtc, ThrowsItsLog) {
               throws<DeviceError>("kernel.cu(1)"));
 }
 
+TEST(Nvrtc, RecoversFromEachCallFailing) {
+  const KernelSource source{"kernel", R"(extern "C" __global__ void kernel() {})"};
+  const cu::Toolchain sound = cu::choose_toolchain(90, cu::any_driver);
+  const auto expect_failure = [&](auto member) {
+    cu::Nvrtc broken = *sound.nvrtc;
+    (broken.*member).unchecked = [](auto...) { return cu::nvrtc_out_of_memory; };
+    EXPECT_THAT([&] { return cu::Toolchain({&broken, 90, false}).compile(source); },
+                throws<MemoryError>((broken.*member).name));
+  };
+  using N = cu::Nvrtc;
+  [&](auto... members) { (expect_failure(members), ...); }(
+      &N::CreateProgram, &N::CompileProgram, &N::GetProgramLogSize, &N::GetProgramLog, &N::GetCUBINSize,
+      &N::GetCUBIN, &N::GetPTXSize, &N::GetPTX);
+  EXPECT_FALSE(sound.compile(source).cubin.empty());
+}
+
 TEST(Nvrtc, FindsTheNearestArchitecture) {
   const auto chosen = [](int arch) { return cu::choose_toolchain(arch, cu::any_driver).options().front(); };
   EXPECT_EQ(chosen(86), "-arch=sm_86");

@@ -37,7 +37,7 @@ inline bool passes_in_child(const std::function<void()>& check) {
   const pid_t child = fork();
   if (child == 0) {
     alarm(60);
-    check();
+    EXPECT_NO_THROW(check());
     std::fflush(nullptr);
     _exit(testing::Test::HasFailure() ? 1 : 0);
   }
