@@ -6,15 +6,16 @@ namespace tvjit {
 namespace {
 
 // Unlike std::shared_mutex, this may be read-locked again by a thread that holds it.
-pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
+pthread_rwlock_t first_gate = PTHREAD_RWLOCK_INITIALIZER;
+pthread_rwlock_t* gate = &first_gate;
 int generation = 0;
 
-void close_gate() { pthread_rwlock_wrlock(&gate); }
-void open_gate() { pthread_rwlock_unlock(&gate); }
+void close_gate() { pthread_rwlock_wrlock(gate); }
+void open_gate() { pthread_rwlock_unlock(gate); }
 
 void begin_child() {
-  // The lock knows its holder by a thread id that the child does not have.
-  pthread_rwlock_init(&gate, nullptr);
+  // The lock knows its holder by a thread id that the child does not have, so it cannot be opened.
+  gate = new pthread_rwlock_t PTHREAD_RWLOCK_INITIALIZER;
   ++generation;
 }
 
@@ -22,8 +23,8 @@ void begin_child() {
 
 }  // namespace
 
-DelayFork::DelayFork() { pthread_rwlock_rdlock(&gate); }
-DelayFork::~DelayFork() { pthread_rwlock_unlock(&gate); }
+DelayFork::DelayFork() { pthread_rwlock_rdlock(gate); }
+DelayFork::~DelayFork() { pthread_rwlock_unlock(gate); }
 
 int fork_generation() { return generation; }
 

@@ -29,7 +29,7 @@ class KernelCacheTest : public testing::Test {
       return source.text;
     };
     const auto load = [this](const KernelSource& /*source*/, const std::string& code) {
-      if (refusals > 0 && refusals-- > 0) throw DeviceError("refused");
+      if (refuse_next_load.exchange(false)) throw DeviceError("refused");
       auto kernel = std::make_shared<TextKernel>();
       kernel->code = code;
       return kernel;
@@ -43,7 +43,7 @@ class KernelCacheTest : public testing::Test {
 
   TemporaryFolder folder;
   std::atomic<int> compiles = 0;
-  int refusals = 0;
+  std::atomic<bool> refuse_next_load = false;
   std::function<void(const std::string&)> before_compile = [](const std::string&) {};
 };
 
@@ -78,7 +78,7 @@ TEST_F(KernelCacheTest, EvictsTheLeastRecentlyUsed) {
 
 TEST_F(KernelCacheTest, ForgetsAFailure) {
   KernelCache cache = make("a", 0);
-  refusals = 1;
+  refuse_next_load = true;
   EXPECT_THROW(get(cache, "text"), DeviceError);
   EXPECT_EQ(get(cache, "text"), "text");
 }
@@ -89,7 +89,7 @@ TEST_F(KernelCacheTest, ReadsFromDiskOnlyWhatTheSameCompilerMade) {
   EXPECT_EQ(compiles, 2);
   EXPECT_EQ(stats().disk_hits, hits + 1);
 
-  refusals = 1;  // Code that does not load is compiled again.
+  refuse_next_load = true;  // Code that does not load is compiled again.
   EXPECT_TRUE(make("a", megabyte).get({"kernel", "text"}));
   EXPECT_EQ(compiles, 3);
 }

@@ -97,9 +97,12 @@ TEST(Host, SurvivesKernelsThatDoNotBuild) {
   expect_refused(loop("nonsense"), "expected instruction opcode");
   expect_refused(loop("%a = add i64 %next, 1"), "does not dominate");
   expect_refused(loop("call void @absent()", "declare void @absent()"), "absent");
-  expect_refused(loop("call void @llvm.nvvm.barrier0()", "declare void @llvm.nvvm.barrier0()"),
-                 "Cannot select");
   expect_refused({"other", iota.text}, "other");
+  // In a child, since LLVM's fatal errors leak by design.
+  EXPECT_TRUE(passes_in_child([&] {
+    expect_refused(loop("call void @llvm.nvvm.barrier0()", "declare void @llvm.nvvm.barrier0()"),
+                   "Cannot select");
+  }));
 }
 
 TEST(Host, CompilesFromASmallStack) {
