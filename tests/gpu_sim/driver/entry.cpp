@@ -194,6 +194,12 @@ CUresult cuInit(unsigned /*flags*/) {
   });
 }
 
+// NVRTC's own cache asks for this private interface, and does without it.
+CUresult cuGetExportTable(const void** table, const CUuuid* /*id*/) {
+  *table = nullptr;
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 CUresult cuDriverGetVersion(int* version) {
   return call(__func__, [&] { *version = state().settings.driver_version; });
 }

@@ -37,8 +37,8 @@ Pages::Pages(uint64_t size) {
   void* pages =
       mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (pages == MAP_FAILED) throw std::bad_alloc();
-  // Huge pages fault less often, but would fill a giant allocation that is only sampled.
-  madvise(pages, size, size <= 1 << 28 ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+  // Huge pages would fill an allocation that is only sampled.
+  madvise(pages, size, MADV_NOHUGEPAGE);
   data_ = static_cast<std::byte*>(pages);
   mapped_ = size;
 }

@@ -1,0 +1,229 @@
+// Plants each fault beside its correct twin, and reads counts from kernels whose answers are known.
+#include <thread>
+
+#include "fixture.h"
+
+namespace {
+
+using testing::ElementsAre;
+using testing::Pair;
+
+TEST_F(Simulated, GlobalAccessesAreChecked) {
+  CUfunction kernel = compile("int* to, const int* from", "to[i] = from[i];");
+  const CUdeviceptr from = zeros(256);
+  OK(launch(kernel, 1, 32, allocate(128), from));
+  expect_violation(launch(kernel, 1, 32, allocate(127), from), "write of 4 bytes at offset 124 of the 127");
+  expect_violation(launch(kernel, 1, 32, allocate(128), from - 4), "read of 4 bytes at offset -4");
+  expect_violation(launch(kernel, 1, 32, allocate(128), from + 2), "misaligned read");
+  const CUdeviceptr partly = allocate(128);
+  OK(launch(kernel, 1, 31, partly, from));
+  OK(launch(kernel, 1, 31, from, partly));
+  expect_violation(launch(kernel, 1, 32, from, partly), "unwritten memory at offset 124");
+  expect_violation(cuMemcpyDtoD(from, partly, 128), "unwritten memory at offset 124");
+  OK(cuMemFree(partly));
+  expect_violation(launch(kernel, 1, 1, from, partly), "released memory");
+}
+
+TEST_F(Simulated, SharedAccessesAreChecked) {
+  CUfunction kernel = compile("int* out, int flip, int before, int after", R"(
+    extern __shared__ volatile int s[];
+    int t = threadIdx.x;
+    s[t] = i;
+    if (before == 1) __syncwarp();
+    if (before == 2) __syncthreads();
+    out[i] = s[t ^ flip];
+    if (after) __syncthreads();
+    s[t] = 0;)");
+  const CUdeviceptr out = allocate(256);
+  shared_bytes = 512;
+  OK(launch(kernel, 2, 32, allocate(256), 0, 0, 0));
+  OK(launch(kernel, 1, 64, out, 32, 2, 1));
+  OK(launch(kernel, 1, 64, out, 1, 1, 1));
+  expect_violation(launch(kernel, 1, 64, out, 1, 0, 1), "read follows a write");
+  expect_violation(launch(kernel, 1, 64, out, 1, 2, 0), "write follows a read");
+  expect_violation(launch(kernel, 1, 64, out, 64, 2, 1), "unwritten shared memory");
+  expect_violation(launch(kernel, 1, 64, out, 128, 2, 1), "of 512 bytes of shared memory");
+}
+
+TEST_F(Simulated, LaunchesAreChecked) {
+  CUfunction kernel = compile("int n", "if (i < n) __syncwarp(); __syncthreads();");
+  OK(launch(kernel, 1, 1024, 1024));
+  expect_violation(launch(kernel, 1, 32, 5), "deadlock");
+  expect_violation(launch(kernel, 1, 1025, 0), "launch limit");
+  expect_violation(launch(kernel, 0, 1, 0), "launch limit");
+  shared_bytes = 49153;
+  expect_violation(launch(kernel, 1, 1, 0), "dynamic shared bytes");
+  OK(cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 49153));
+  OK(launch(kernel, 1, 1, 0));
+  std::thread([&] { expect_violation(launch(kernel, 1, 1, 0), "no current context"); }).join();
+  expect_violation(cuModuleLoadData(&module, ".version 8.0\n.entry k() { pmevent 1; }"),
+                   "'pmevent 1' is not simulated");
+}
+
+TEST_F(Simulated, BlocksRunOutOfOrderAndHugeLaunchesAreSampled) {
+  CUfunction kernel = compile("unsigned* next, unsigned* order", "order[atomicAdd(next, 1)] = blockIdx.x;");
+  const CUdeviceptr order = allocate(64);
+  OK(launch(kernel, 16, 1, zeros(4), order));
+  EXPECT_FALSE(std::ranges::is_sorted(download<unsigned>(order, 16)));
+  sim.configure({.sample_blocks = 3});
+  const CUdeviceptr huge = allocate(1ULL << 36);
+  OK(launch(kernel, 2000000001, 1, zeros(4), huge + (1ULL << 35)));
+  EXPECT_THAT(download<unsigned>(huge + (1ULL << 35), 4),
+              testing::UnorderedElementsAre(0, 0, 1000000000, 2000000000));
+}
+
+TEST_F(Simulated, StreamsMustBeOrdered) {
+  CUstream first = new_stream();
+  stream = new_stream();
+  CUevent event = nullptr;
+  OK(cuEventCreate(&event, 0));
+  const auto order = [&](CUstream before, CUstream after) {
+    OK(cuEventRecord(event, before));
+    OK(cuStreamWaitEvent(after, event, 0));
+  };
+  CUfunction kernel = compile("char* out", "out[i] = 1;");
+  CUdeviceptr data = 0;
+  OK(cuMemAllocAsync(&data, 64, first));
+  expect_violation(launch(kernel, 1, 32, data), "not ordered after their allocation");
+  order(first, stream);
+  OK(launch(kernel, 1, 32, data));
+  OK(cuMemsetD8Async(data + 32, 0, 32, first));
+  expect_violation(cuMemsetD8Async(data + 31, 0, 1, first), "race between streams at offset 31");
+  expect_violation(cuMemFreeAsync(data, first), "the release of the 64 bytes");
+  order(stream, first);
+  OK(cuMemFreeAsync(data, first));
+}
+
+TEST_F(Simulated, CaptureIsCheckedAndReplayed) {
+  CUfunction kernel = compile("int* count", "++*count;");
+  const CUdeviceptr count = zeros(4);
+  stream = new_stream(CU_STREAM_DEFAULT);
+  CUgraph graph = nullptr;
+  CUdeviceptr unused = 0;
+  const auto expect_illegal = [&](auto call) {
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    expect_violation(call(), "illegal during capture");
+    EXPECT_EQ(cuStreamEndCapture(stream, &graph), CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  };
+  expect_illegal([&] { return cuStreamSynchronize(stream); });
+  expect_illegal([&] { return cuCtxSynchronize(); });
+  expect_illegal([&] { return cuMemAlloc(&unused, 4); });
+  expect_illegal([&] { return cuMemsetD8(count, 0, 4); });
+  expect_illegal([&] { return cuMemFreeAsync(count, stream); });
+
+  OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  OK(launch(kernel, 1, 1, count));
+  OK(cuStreamEndCapture(stream, &graph));
+  CUgraphExec executable = nullptr;
+  OK(cuGraphInstantiate(&executable, graph, 0));
+  OK(cuGraphDestroy(graph));
+  for (int i = 0; i < 3; ++i) OK(cuGraphLaunch(executable, stream));
+  EXPECT_THAT(download<int>(count, 1), ElementsAre(3));
+  expect_violation(cuModuleUnload(module), "a graph holds");
+  OK(cuGraphExecDestroy(executable));
+  OK(cuModuleUnload(module));
+}
+
+TEST_F(Simulated, TestsCanHoldWorkAndMakeCallsFail) {
+  sim.configure({.memory_bytes = 100});
+  CUdeviceptr data = 0;
+  sim.fail_call("cuMemAlloc", 2, CUDA_ERROR_UNKNOWN);
+  const uint64_t before = sim.calls()["cuMemAlloc"];
+  OK(cuMemAlloc(&data, 60));
+  EXPECT_EQ(cuMemAlloc(&data, 1), CUDA_ERROR_UNKNOWN);
+  EXPECT_EQ(cuMemAlloc(&data, 41), CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_EQ(sim.calls()["cuMemAlloc"], before + 3);
+  stream = new_stream();
+  EXPECT_EQ(sim.live(), (gpu_sim::Live{.device_bytes = 60, .device_allocations = 1, .streams = 1}));
+  sim.hold(stream, true);
+  OK(cuStreamQuery(stream));
+  OK(cuMemsetD8Async(data, 0, 60, stream));
+  EXPECT_EQ(cuStreamQuery(stream), CUDA_ERROR_NOT_READY);
+  sim.hold(stream, false);
+  OK(cuStreamQuery(stream));
+}
+
+TEST_F(Simulated, ThreadsShareTheDriverButDevicesDoNotShareMemory) {
+  sim.configure({.devices = 2});
+  CUfunction kernel = compile("int* count", "atomicAdd(count, 1);");
+  const CUdeviceptr count = zeros(4);
+  std::vector<std::jthread> threads;
+  while (threads.size() < 8)
+    threads.emplace_back([&] {
+      OK(cuCtxSetCurrent(context));
+      for (int i = 0; i < 10; ++i) OK(launch(kernel, 2, 50, count));
+    });
+  threads.clear();
+  EXPECT_THAT(download<int>(count, 1), ElementsAre(8000));
+
+  CUcontext other = nullptr;
+  OK(cuDevicePrimaryCtxRetain(&other, 1));
+  OK(cuCtxSetCurrent(other));
+  const CUdeviceptr remote = zeros(4);
+  expect_violation(launch(kernel, 1, 1, remote), "different contexts");
+  OK(cuCtxSetCurrent(context));
+  expect_violation(launch(kernel, 1, 1, remote), "belongs to device 1");
+  OK(cuDevicePrimaryCtxRelease(1));
+}
+
+class Counted : public Simulated {
+ protected:
+  gpu_sim::Counts count(CUfunction kernel, int argument) {
+    sim.configure({.count = true});
+    OK(launch(kernel, 2, 64, zeros(1 << 16), zeros(1 << 16), argument));
+    return sim.take_counts().at(0);
+  }
+};
+
+TEST_F(Counted, SectorsAndLoadsInFlight) {
+  CUfunction kernel = compile("float4* to, const float* from, int stride",
+                              "float a = from[i * stride], b = from[i * stride + 1]; to[i] = {a, b, a, b};");
+  const gpu_sim::Counts dense = count(kernel, 2);
+  EXPECT_THAT(dense.loads.bytes_by_width, ElementsAre(Pair(4, 1024)));
+  EXPECT_THAT(dense.stores.bytes_by_width, ElementsAre(Pair(16, 2048)));
+  EXPECT_EQ(dense.loads.requested_sectors, 64);
+  EXPECT_EQ(dense.loads.distinct_sectors, 32);
+  EXPECT_EQ(dense.loads.used_fraction(), 1);
+  EXPECT_EQ(dense.stores.request_ratio(), 1);
+  EXPECT_EQ(dense.in_flight_per_thread, 8);
+  EXPECT_EQ(dense.in_flight_per_block, 512);
+  EXPECT_EQ(dense.local_bytes + dense.divisions + dense.shared_bytes, 0);
+  EXPECT_GT(dense.registers, 0);
+  EXPECT_EQ(dense.blocks_per_sm, 32);
+  EXPECT_EQ(count(kernel, 8).loads.used_fraction(), 0.25);
+
+  const gpu_sim::Counts chain =
+      count(compile("int* to, int* from, int n",
+                    "int a[64]; for (int j = 0; j < n; ++j) a[j] = j; to[i] = a[from[from[i]] / n];"),
+            3);
+  EXPECT_EQ(chain.in_flight_per_thread, 4);
+  EXPECT_EQ(chain.divisions, 128);
+  EXPECT_EQ(chain.local_bytes, 256);
+}
+
+TEST_F(Counted, BankConflicts) {
+  const std::string body =
+      " s[2048]; s[threadIdx.x * n] = from[i]; __syncthreads(); to[i] = s[(threadIdx.x ^ 1) * n];";
+  CUfunction words = compile("int* to, int* from, int n", "__shared__ int" + body);
+  EXPECT_EQ(count(words, 31).worst_bank_conflict, 1);
+  EXPECT_EQ(count(words, 2).mean_bank_conflict, 2);
+  EXPECT_EQ(count(words, 32).worst_bank_conflict, 32);
+  CUfunction vectors = compile("int4* to, int4* from, int n", "__shared__ int4" + body);
+  EXPECT_EQ(count(vectors, 1).shared_bytes, 32768);
+  EXPECT_EQ(count(vectors, 1).worst_bank_conflict, 1);
+  EXPECT_EQ(count(vectors, 32).worst_bank_conflict, 8);
+}
+
+TEST_F(Counted, LanesMeetAgainAfterAnArmThatIsPrintedLast) {
+  const gpu_sim::Counts counts = count(load(R"(.version 8.0
+    .entry k() { .reg .pred p; .reg .b32 r;
+      mov.u32 r, %laneid; setp.lt.u32 p, r, 8; @p bra arm;
+      join: add.u32 r, r, 1; ret;
+      arm: add.u32 r, r, 2; bra join; })"),
+                                       0);
+  EXPECT_EQ(counts.warp_instructions, 4 * 7);
+  EXPECT_EQ(counts.instructions, 4 * (5 * 32 + 2 * 8));
+  EXPECT_EQ(counts.moves, 128);
+}
+
+}  // namespace
