@@ -17,7 +17,19 @@ struct Storage {
   std::byte* data = nullptr;
   size_t bytes = 0;
   Device device;
+  bool is_placeholder = false;  ///< It stands for memory that is not there yet, and no back end sees it.
 };
+
+/// Addresses are worked with as integers, since many lie on a GPU, and some only stand for memory.
+inline uintptr_t address_of(const Storage& storage) { return reinterpret_cast<uintptr_t>(storage.data); }
+inline std::byte* as_pointer(uintptr_t address) {
+  return reinterpret_cast<std::byte*>(address);
+}  // NOLINT(performance-no-int-to-ptr)
+
+/// Whether `storage` has any of the `bytes` from `address`.
+inline bool meets(const Storage& storage, uintptr_t address, size_t bytes) {
+  return address_of(storage) < address + bytes && address < address_of(storage) + storage.bytes;
+}
 
 using StoragePtr = std::shared_ptr<Storage>;
 

@@ -85,7 +85,9 @@ Expr Composer::read(const Placement& placement, DType type, const Point& point) 
 }
 
 Expr Composer::element(int node, const Point& point) {
-  if (is_false(point.guard)) return constant_value(arena_, word_type(graph_[node].type), 0);
+  // Only a point that is not needed can ask an empty tensor for an element.
+  if (is_false(point.guard) || llvm::is_contained(graph_[node].shape, 0))
+    return constant_value(arena_, word_type(graph_[node].type), 0);
   Point source = point;
   for (;; node = graph_[node].inputs[0]) {
     if (const auto placed = placements_.find(node); placed != placements_.end())
@@ -129,9 +131,6 @@ bool Composer::pass_through(const GraphNode& node, Point& point) {
   switch (node.primitive) {
     case Primitive::Copy: return true;
     case Primitive::Reshape: at = reshaped_coordinates(arena_, at, node.shape, source); return true;
-    case Primitive::AsStrided:
-      at = {offset_of(arena_, at, arguments.range(1, arguments.size()), arguments[0])};
-      return true;
     case Primitive::Roll:
       for (int axis = 0; axis < source.size(); ++axis)
         if (arguments[axis] != 0) at[axis] = remainder(at[axis] - arguments[axis], source[axis]);
@@ -179,7 +178,7 @@ Expr Composer::scalar(const GraphNode& node, const Point& point) {
 Expr Composer::constant_pad(const GraphNode& node, const Point& point) {
   const Dims& source = graph_[node.inputs[0]].shape;
   Point inner = point;
-  Expr inside = arena_.truth(true);
+  Expr inside = arena_.truth(count_elements(source) > 0);
   for (int axis = 0; axis < source.size(); ++axis) {
     const int64_t before = node.arguments[axis + 1];
     const Expr at = inner.coordinates[axis] = point.coordinates[axis] - before;
@@ -202,7 +201,7 @@ Expr Composer::concatenation(const GraphNode& node, const Point& point) {
     const Expr reached = both(point.guard, k == 0 ? arena_.truth(true) : non_negative(at - start));
     const Expr before_end = value ? less(at, arena_.index(end)) : arena_.truth(true);
     Point inner{point.coordinates, both(reached, before_end), point.half};
-    if (is_false(inner.guard)) continue;
+    if (start == end || is_false(inner.guard)) continue;
     inner.coordinates[axis] = at - start;
     const Expr part = element(node.inputs[k], inner);
     // Neighbours that continue one map need no guard between them.
@@ -251,6 +250,7 @@ Point Composer::indexed_point(const GraphNode& node, const Point& point) {
 }
 
 Expr Composer::gather(const GraphNode& node, const Point& point) {
+  if (count_elements(graph_[node.inputs[0]].shape) == 0) return broadcast_element(node.inputs.back(), point);
   const Expr value = element(node.inputs[0], indexed_point(node, point));
   const Expr inside = indices_inside(node, point);
   return is_true(inside) ? value : choose(inside, value, broadcast_element(node.inputs.back(), point));

@@ -17,13 +17,6 @@ namespace {
 constexpr int64_t kScratchAlignment = 256;
 constexpr int64_t kClaimBytes = 16;
 
-int64_t bytes_of(const Operation& node) {
-  const Wide bytes = Wide{count_elements(node.shape)} * size_of(node.type);
-  if (bytes >= int64_t{1} << 56)
-    fail<MemoryError>("a tensor of {0} {1} is too large for any memory", node.type, node.shape);
-  return static_cast<int64_t>(bytes);
-}
-
 /// Gives each scratch slot an offset, reusing that of one which no later step needs.
 void lay_out_scratch(Plan& plan) {
   std::vector<int> last_use(plan.slots.size(), -1);
@@ -88,7 +81,7 @@ class Planner {
   }
 
   Placement new_placement(int node, Slot::Role role) {
-    return {new_slot(role, bytes_of(graph_[node])), Shape(graph_[node].shape)};
+    return {new_slot(role, bytes_of(graph_[node].type, graph_[node].shape)), Shape(graph_[node].shape)};
   }
 
   /// Appends a kernel. One that `changes_memory` of the caller's must not run after any bad index.

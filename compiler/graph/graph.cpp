@@ -42,9 +42,20 @@ LinearView linear_view(const Operation& view, const Dims& source) {
         steps.push_back({axis, axis, axis == arguments[0] ? arguments[1] : 1});
       steps.push_back({rank - 1, static_cast<int>(arguments[0]), 1});
       break;
+    case Primitive::AsStrided:
+      origin[0] = arguments[0];
+      for (int axis = 0; axis < rank; ++axis) steps.push_back({axis, 0, arguments[axis + 1]});
+      break;
     default: invariant(false, "only a linear view has steps");
   }
   return result;
+}
+
+int64_t bytes_of(DType type, const Dims& shape) {
+  const int64_t count = count_elements(shape);
+  if (count >= int64_t{1} << 52)
+    fail<MemoryError>("a tensor of {0} {1} is too large for any memory", type, shape);
+  return count * size_of(type);
 }
 
 Shape layout_of(const Operation& input) {

@@ -25,19 +25,19 @@ enum class Primitive : uint8_t {
   Permute,    ///< axes...
   Flip,       ///< axes...
   Broadcast,
-  Diagonal,  ///< offset, axis1, axis2
-  Windows,   ///< axis, step
+  Diagonal,   ///< offset, axis1, axis2
+  Windows,    ///< axis, step
+  AsStrided,  ///< offset, strides...; an input of rank 1
 
   // Other movement
   Reshape,
-  AsStrided,  ///< offset, strides...; an input of rank 1
-  Copy,       ///< the same elements, as a value that does not alias its input
-  Pad,        ///< PadMode, before...; the tensor, then the value if the mode is Constant
-  Roll,       ///< a shift in [0, extent) for each axis
-  Concat,     ///< axis; the parts
-  Gather,     ///< axis, count, IndexMode; the tensor, `count` indices for the axes from `axis`, then any fill
-              ///< value
-  Put,        ///< axis, count, IndexMode, add, unique; the tensor, `count` indices, the values
+  Copy,    ///< the same elements, as a value that does not alias its input
+  Pad,     ///< PadMode, before...; the tensor, then the value if the mode is Constant
+  Roll,    ///< a shift in [0, extent) for each axis
+  Concat,  ///< axis; the parts
+  Gather,  ///< axis, count, IndexMode; the tensor, `count` indices for the axes from `axis`, then any fill
+           ///< value
+  Put,     ///< axis, count, IndexMode, add, unique; the tensor, `count` indices, the values
 
   // Arithmetic
   Cast,
@@ -103,11 +103,14 @@ struct LinearView {
 };
 
 constexpr bool is_linear_view(Primitive primitive) {
-  return primitive >= Primitive::Subscript && primitive <= Primitive::Windows;
+  return primitive >= Primitive::Subscript && primitive <= Primitive::AsStrided;
 }
 
 /// The one definition of each linear view, from which both strides and index expressions follow.
 LinearView linear_view(const Operation& view, const Dims& source);
+
+/// The size of a row-major tensor. Throws MemoryError if no memory could hold it.
+int64_t bytes_of(DType type, const Dims& shape);
 
 /// The strides of an Input.
 Shape layout_of(const Operation& input);

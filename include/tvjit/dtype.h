@@ -65,6 +65,10 @@ constexpr int size_of(DType type) { return kDTypes[static_cast<int>(type)].size;
 constexpr bool is_float(DType type) { return kind_of(type) == TypeKind::Float; }
 constexpr bool is_signed(DType type) { return kind_of(type) == TypeKind::Signed; }
 constexpr bool is_integer(DType type) { return is_signed(type) || kind_of(type) == TypeKind::Unsigned; }
+/// Complex numbers only move, and 8-bit floats only move and cast.
+constexpr bool has_arithmetic(DType type) {
+  return kind_of(type) != TypeKind::Complex && !(is_float(type) && size_of(type) == 1);
+}
 
 /// The type that `.tv` calls `name`.
 constexpr std::optional<DType> find_dtype(std::string_view name) {

@@ -19,24 +19,26 @@ TVJIT_API Tensor clip(const Operand& x, const Operand& low, const Operand& high)
 
 /// Tensors and numbers, with a tensor among them.
 template <class... T>
-concept TensorOperands = (std::convertible_to<T, Operand> && ...) &&
-                         ((std::same_as<T, Tensor> || std::same_as<T, Operand>) || ...);
+concept TensorOperands =
+    (std::convertible_to<T, Operand> && ...) &&
+    ((std::same_as<std::decay_t<T>, Tensor> || std::same_as<std::decay_t<T>, Operand>) || ...);
 
+// These let go of temporaries at once, since a write evaluates every live value that reads its destination.
 // One function for each row of the table in "tvjit/op.h": `sqrt(x)`, `floor_divide(x, 2)`, `where(c, x, 0)`.
-#define TVJIT_ROW(enumerator, name, symbol, arity, accepts)                \
-  template <class... T>                                                    \
-    requires(sizeof...(T) == (arity) && TensorOperands<T...>)              \
-  Tensor name(const T&... operands) {                                      \
-    return tvjit::apply(Op::enumerator, std::array{Operand(operands)...}); \
+#define TVJIT_ROW(enumerator, name, symbol, arity, accepts)                                 \
+  template <class... T>                                                                     \
+    requires(sizeof...(T) == (arity) && TensorOperands<T...>)                               \
+  Tensor name(T&&... operands) {                                                            \
+    return tvjit::apply(Op::enumerator, std::array{Operand(std::forward<T>(operands))...}); \
   }
 TVJIT_ELEMENTWISE_OPS(TVJIT_ROW)
 #undef TVJIT_ROW
 
-#define TVJIT_OPERATOR(symbol, name)               \
-  template <class A, class B>                      \
-    requires TensorOperands<A, B>                  \
-  Tensor operator symbol(const A& a, const B& b) { \
-    return tvjit::name(a, b);                      \
+#define TVJIT_OPERATOR(symbol, name)                            \
+  template <class A, class B>                                   \
+    requires TensorOperands<A, B>                               \
+  Tensor operator symbol(A&& a, B&& b) {                        \
+    return tvjit::name(std::forward<A>(a), std::forward<B>(b)); \
   }
 TVJIT_OPERATOR(+, add)
 TVJIT_OPERATOR(-, subtract)

@@ -1,0 +1,222 @@
+#include "runtime/tensor/evaluate.h"
+
+#include "compiler/support/fail.h"
+#include "runtime/tensor/executable.h"
+#include "runtime/tensor/record.h"
+#include "runtime/tensor/trace.h"
+#include "runtime/tensor/write.h"
+
+namespace tvjit {
+namespace {
+
+Trace& trace_for_symbols() {
+  if (!Trace::current())
+    fail("this tensor has no elements, since it comes from Tensor::input or from inside a Function");
+  return *Trace::current();
+}
+
+bool is_contiguous(const Node& node, const Dims& strides) {
+  Shape layout;
+  layout.dims = node.shape;
+  layout.strides = strides;
+  return layout.is_contiguous();
+}
+
+Location location_of(const Node& node) {
+  if (node.traits.is_symbolic) {
+    trace_for_symbols();
+    fail("the elements of a tensor cannot be read while a Function is recorded: return it instead");
+  }
+  const GraphLock lock;
+  return node.location();
+}
+
+}  // namespace
+
+void bring_to(Binding& buffer, Device device) {
+  const Storage& host = *buffer.storage;
+  if (host.is_placeholder)
+    fail("a tensor on {0} cannot be used on {1} while a Function is recorded", host.device.to_string(),
+         device.to_string());
+  Backend& backend = backend_of(device);
+  StoragePtr copy = backend.allocate(host.bytes);
+  backend.upload(copy, copy->data, host.data, host.bytes);
+  buffer.address += address_of(*copy) - address_of(host);
+  buffer.storage = std::move(copy);
+}
+
+Results execute(Call& call, Device device, bool is_symbolic) {
+  Trace* trace = is_symbolic ? &trace_for_symbols() : nullptr;
+  for (Binding& buffer : call.buffers)
+    if (buffer.storage->device != device) bring_to(buffer, device);
+  call.set_device(device);
+  std::shared_ptr<Executable> executable = Executable::of(call, device);
+
+  Backend& backend = backend_of(device);
+  const llvm::ArrayRef<Slot> slots = executable->slots();
+  call.buffers.resize(slots.size());
+  for (size_t k = 0; k < slots.size(); ++k) {
+    if (slots[k].role != Slot::Role::Result) continue;
+    call.buffers[k].storage =
+        trace ? trace->new_temporary(slots[k].bytes, device) : backend.allocate(slots[k].bytes);
+    call.buffers[k].address = address_of(*call.buffers[k].storage);
+  }
+  if (trace) {
+    trace->add(executable, call, device);
+  } else {
+    const StoragePtr scratch =
+        executable->scratch_bytes() > 0 ? backend.allocate(executable->scratch_bytes()) : nullptr;
+    llvm::SmallVector<Bound, 8> memory;
+    for (const Binding& buffer : call.buffers) memory.push_back({&buffer.storage, buffer.address});
+    executable->run(memory, {&scratch, scratch ? address_of(*scratch) : 0}, bits_of(call.scalars),
+                    call.overlapping);
+  }
+
+  Results results;
+  for (const auto& [output, word_bytes] : llvm::zip(executable->outputs(), call.output_word_bytes)) {
+    if (output.slot < 0) continue;
+    const Binding& buffer = call.buffers[output.slot];
+    results.push_back({{buffer.storage, buffer.address + output.offset * word_bytes, output.shape.strides},
+                       slots[output.slot].role == Slot::Role::Result});
+  }
+  return results;
+}
+
+Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device) {
+  std::optional<Call> call;
+  {
+    const GraphLock lock;
+    call.emplace(lock);
+    for (Node* node : nodes) call->add_output(*node, demand);
+    call->finish();
+  }
+  return execute(*call, device,
+                 llvm::any_of(nodes, [](const Node* node) { return node->traits.is_symbolic; }));
+}
+
+void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand) {
+  // Each device, and the trace, gets a graph of its own.
+  llvm::SmallVector<Node*, 4> left(nodes);
+  while (!left.empty()) {
+    const Node::Traits first = left[0]->traits;
+    llvm::SmallVector<Node*, 4> batch;
+    llvm::erase_if(left, [&](Node* node) {
+      const bool belongs =
+          node->traits.device == first.device && node->traits.is_symbolic == first.is_symbolic;
+      if (belongs) batch.push_back(node);
+      return belongs;
+    });
+    const bool follows_trace = first.is_symbolic && !first.is_pinned;
+    Results results = compute(batch, demand, follows_trace ? trace_for_symbols().device() : first.device);
+    GraphLock lock;
+    for (auto [node, result] : llvm::zip(batch, results))
+      lock.install(*node, std::move(result.location), result.is_fresh);
+  }
+}
+
+void settle_captured(llvm::ArrayRef<Node*> inputs) {
+  Pins lazy;
+  {
+    const GraphLock lock;
+    for (Node* input : inputs)
+      if (Node& root = *input->root; !root.traits.is_symbolic && root.traits.is_pinned && !root.storage)
+        lazy.add(lock, root);
+  }
+  evaluate(lazy.nodes(), Demand::Fresh);
+}
+
+void eval(const std::vector<Tensor>& tensors) {
+  // An alias of a value that is evaluated with it needs no work of its own, so it waits for a second round.
+  for (const bool is_first_round : {true, false}) {
+    llvm::SmallVector<Node*, 4> nodes;
+    {
+      const GraphLock lock;
+      const uint64_t listed = lock.new_visit(), taken = lock.new_visit();
+      for (const Tensor& tensor : tensors) Node::of(tensor).visit = listed;
+      for (const Tensor& tensor : tensors) {
+        Node& node = Node::of(tensor);
+        const bool waits = is_first_round && !node.is_root() && node.root->visit >= listed;
+        if (!node.is_located() && !waits && std::exchange(node.visit, taken) != taken) nodes.push_back(&node);
+      }
+    }
+    evaluate(nodes, Demand::Readable);
+  }
+}
+
+Tensor Tensor::eval() const {
+  Node* node = &Node::of(*this);
+  if (const bool is_located = (GraphLock(), node->is_located()); !is_located)
+    evaluate(node, Demand::Readable);
+  return *this;
+}
+
+Tensor Tensor::contiguous() const {
+  Node* node = &Node::of(*this);
+  bool is_row_major = false;
+  {
+    GraphLock lock;
+    is_row_major = is_contiguous(*node, node->strides);
+    if (is_row_major && node->is_located() && is_contiguous(*node, node->located_strides())) return *this;
+    if (is_row_major && node->root->storage) lock.drop_snapshot(*node);
+  }
+  if (!is_row_major) return copy();
+  evaluate(node, Demand::Contiguous);
+  return *this;
+}
+
+Tensor Tensor::copy() const {
+  Node* node = &Node::of(*this);
+  if (Trace::current()) {
+    Tensor value = record_copy(*this);
+    evaluate(&Node::of(value), Demand::Fresh);
+    return value;
+  }
+  Results results = compute(node, Demand::Fresh, node->traits.device);
+  return record_memory(node->type, node->shape, std::move(results[0].location),
+                       [&](Node& made) { made.traits.is_pinned = node->traits.is_pinned; });
+}
+
+Tensor Tensor::to(Device device) const {
+  const Node& node = Node::of(*this);
+  if (node.traits.device == device) return *this;
+  if (!node.traits.is_pinned) {
+    backend_of(device);
+    Tensor value = record_copy(*this);
+    Node::of(value).traits.device = device;
+    Node::of(value).traits.is_pinned = true;
+    return value;
+  }
+  const Location source = location_of(Node::of(contiguous()));
+  if (!node.traits.device.is_cuda()) return from_host(as_pointer(source.address), dtype(), shape(), device);
+  StoragePtr host = backend_of(Device::cpu()).allocate(bytes_of(dtype(), shape()));
+  backend_of(node.traits.device)
+      .download(host->data, source.storage, as_pointer(source.address), bytes_of(dtype(), shape()));
+  const uintptr_t address = address_of(*host);
+  return record_memory(dtype(), shape(), {std::move(host), address, Shape(shape()).strides}).to(device);
+}
+
+void Tensor::to_host(void* destination) const {
+  const Location source = location_of(Node::of(contiguous()));
+  backend_of(source.storage->device)
+      .download(destination, source.storage, as_pointer(source.address), bytes_of(dtype(), shape()));
+}
+
+Memory Tensor::memory(bool writable) const {
+  Node& node = Node::of(*this);
+  if (writable && !node.traits.is_symbolic) prepare_write(node);
+  Location location = location_of(Node::of(eval()));
+  Memory memory{as_pointer(location.address), node.type, {}, location.storage->device};
+  memory.shape.dims = node.shape;
+  memory.shape.strides = std::move(location.strides);
+  {
+    GraphLock lock;
+    memory.read_only = node.snapshot || node.root->is_read_only;
+    if (!node.snapshot) lock.share(*node.root);
+    if (!memory.read_only) node.root->is_constant = false;
+  }
+  backend_of(memory.device).share(location.storage, current_stream(memory.device));
+  memory.owner = std::move(location.storage);
+  return memory;
+}
+
+}  // namespace tvjit

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "runtime/tensor/call.h"
+
+namespace tvjit {
+
+/// Where a graph has put one of its outputs.
+struct Result {
+  Location location;
+  bool is_fresh;
+};
+using Results = llvm::SmallVector<Result, 1>;
+
+/// Copies what follows its operands' device, such as a `constant`, from the host to `device`.
+void bring_to(Binding& buffer, Device device);
+
+/// Runs a finished call on `device`, or adds it to the current trace if it `is_symbolic`. Writes have no
+/// results.
+Results execute(Call& call, Device device, bool is_symbolic);
+
+/// Computes `nodes` and leaves them as they are. Those that follow their operands' device go to `device`.
+Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device);
+
+/// Computes `nodes`, and gives each its elements.
+void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand);
+
+/// Evaluates the lazy values among the inputs of a traced operation that come from outside the trace. A trace
+/// holds only memory, so it would not hear of a later write to what they read.
+void settle_captured(llvm::ArrayRef<Node*> inputs);
+
+}  // namespace tvjit

@@ -1,0 +1,116 @@
+#include "runtime/tensor/executable.h"
+
+#include "compiler/support/fail.h"
+#include "runtime/inspect/print.h"
+#include "runtime/lazy.h"
+#include "runtime/system.h"
+#include "runtime/tensor/bounded_cache.h"
+
+namespace tvjit {
+namespace {
+
+Execution execution_on(Device device) { return device.is_cuda() ? Execution::Gpu : Execution::Host; }
+
+/// A shape has recurred enough for a kernel of its own once its runs have taken a few times as long as a
+/// compile. The wait doubles with each such kernel, so that a shape which changes slowly does not compile for
+/// ever.
+int64_t runs_until_exact(const Nest& nest, const BoundKernel& kernel, Device device) {
+  const int64_t bytes_worth_a_compile = int64_t{device.is_cuda() ? 64 : 1} << 30;
+  const int64_t launch_bytes = device.is_cuda() ? 4 << 20 : 4 << 10;
+  const int64_t runs = bytes_worth_a_compile / std::max(estimated_bytes(nest), launch_bytes);
+  return std::max<int64_t>(runs, 3) << std::min(kernel.specializations / 2, 20);
+}
+
+/// Runs a step of the compiler. Passes recurse on expressions, whose depth the size of a kernel bounds, but
+/// not tightly enough for a small stack.
+void compile_step(const Graph& graph, llvm::function_ref<void()> step) {
+  constexpr size_t kShallow = 48;
+  if (graph.nodes.size() <= kShallow)
+    step();
+  else
+    run_on_large_stack(step);
+}
+
+}  // namespace
+
+std::shared_ptr<Executable> Executable::of(const Call& call, Device device) {
+  // Weights count words of keys, with an allowance for the rest of an entry.
+  constexpr size_t kCapacity = 1 << 19, kEntryWeight = 512;
+  static constinit Lazy<BoundedCache<Executable>> lazy;
+  auto& cache = lazy.get([] { return BoundedCache<Executable>(kCapacity); });
+  if (auto known = cache.find(call.key)) return known;
+  try {
+    return cache.insert(call.key, std::make_shared<Executable>(call, device), call.key.size() + kEntryWeight);
+  } catch (const InternalError& error) {
+    fail<InternalError>("{0}\nPlease report it, with this program:\n{1}", error.what(),
+                        to_tv(call.graph(), bits_of(call.scalars)));
+  }
+}
+
+Executable::Executable(const Call& call, Device device)
+    : device_(device), backend_(backend_of(device)), graph_(call.graph()) {
+  compile_step(graph_, [&] {
+    debug_stages(graph_, bits_of(call.scalars), execution_on(device));
+    Plan plan = make_plan(graph_, execution_on(device));
+    shared_ = bind(plan, Fit::Shared);
+    int64_t runs = INT64_MAX;
+    for (const auto [step, kernel] : llvm::zip(plan.steps, shared_->kernels))
+      if (kernel.is_general) runs = std::min(runs, runs_until_exact(step.nest, kernel, device));
+    // One compile may pay, but not one for each of many kernels.
+    const auto general =
+        llvm::count_if(shared_->kernels, [](const BoundKernel& kernel) { return kernel.is_general; });
+    runs_left_ = general == 0 ? 0 : runs * general;
+    slots_ = std::move(plan.slots);
+    outputs_ = std::move(plan.outputs);
+    scratch_bytes_ = plan.scratch_bytes;
+  });
+  current_ = shared_.get();
+  if (runs_left_ == 0) graph_ = {};
+}
+
+std::unique_ptr<Executable::Launches> Executable::bind(const Plan& plan, Fit fit) const {
+  auto launches = std::make_unique<Launches>();
+  for (const Step& step : plan.steps) {
+    launches->kernels.push_back(bind_kernel(step.nest, device_, fit));
+    launches->cleared.push_back(step.cleared);
+  }
+  return launches;
+}
+
+void Executable::specialize() {
+  if (runs_left_.exchange(0) == 0) return;
+  compile_step(graph_, [&] { exact_ = bind(make_plan(graph_, execution_on(device_)), Fit::Exact); });
+  current_.store(exact_.get(), std::memory_order_release);
+}
+
+void Executable::run(llvm::MutableArrayRef<Bound> memory, Bound scratch, llvm::ArrayRef<uint64_t> scalars,
+                     llvm::ArrayRef<StoragePtr> also_read) {
+  // A count that a race loses only delays the change.
+  if (int64_t left = runs_left_.load(std::memory_order_relaxed); left == 1)
+    specialize();
+  else if (left > 1)
+    runs_left_.compare_exchange_weak(left, left - 1, std::memory_order_relaxed);
+
+  if (scratch_bytes_ > 0)
+    for (size_t k = 0; k < slots_.size(); ++k)
+      if (slots_[k].role == Slot::Role::Scratch)
+        memory[k] = {scratch.storage, scratch.address + slots_[k].offset};
+
+  const Launches& launches = *current_.load(std::memory_order_acquire);
+  for (size_t step = 0; step < launches.kernels.size(); ++step) {
+    for (int slot : launches.cleared[step])
+      backend_.clear(*memory[slot].storage, as_pointer(memory[slot].address), slots_[slot].bytes);
+    const BoundKernel& kernel = launches.kernels[step];
+    llvm::SmallVector<uint64_t, 32> arguments(kernel.arguments.begin(), kernel.arguments.end());
+    llvm::SmallVector<Use, 8> uses;
+    for (const auto& [position, slot, writes] : kernel.buffers) {
+      arguments[position] = memory[slot].address;
+      uses.push_back({memory[slot].storage, writes});
+    }
+    for (const StoragePtr& storage : also_read) uses.push_back({&storage, true});
+    for (const auto& patch : kernel.scalars) arguments[patch.position] = scalars[patch.slot];
+    backend_.launch({kernel.code, kernel.shape, arguments, kernel.fault_argument, uses});
+  }
+}
+
+}  // namespace tvjit

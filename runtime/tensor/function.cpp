@@ -1,0 +1,106 @@
+#include "tvjit/function.h"
+
+#include "compiler/support/fail.h"
+#include "runtime/tensor/bounded_cache.h"
+#include "runtime/tensor/evaluate.h"
+#include "runtime/tensor/record.h"
+#include "runtime/tensor/recorded.h"
+#include "runtime/tensor/write.h"
+
+namespace tvjit {
+
+struct Function::State {
+  /// The recording for the operands, wherever they are now.
+  std::shared_ptr<const Recorded> find(Operands& operands) {
+    operands.locate();
+    if (auto known = recordings.find(operands.signature)) return known;
+    std::shared_ptr<const Recorded> recorded =
+        (ForkSafeLock(mutex), prepared.lookup(as_key(operands.signature)));
+    return recordings.insert(operands.signature,
+                             recorded ? recorded : std::make_shared<Recorded>(body, operands));
+  }
+
+  /// Runs the body on the tensors themselves. That serves inside another recording, and for memory that
+  /// overlaps.
+  [[nodiscard]] std::vector<Tensor> run_directly(const Operands& operands) const {
+    std::vector<Tensor> arguments;
+    for (const Operand& argument : operands.arguments) {
+      const auto* number = std::get_if<Scalar>(&argument);
+      arguments.push_back(
+          number ? record_scalar(default_type(*number), {}, {bits_of(*number, default_type(*number))}, true)
+                 : std::get<Tensor>(argument));
+    }
+    std::vector<Tensor> results = body(arguments);
+    if (!operands.outputs.empty()) check_outputs(results, operands.outputs);
+    // A write may change what the other results show, so those become values first.
+    if (operands.outputs.size() != 1)
+      for (Tensor& result : results) result = record_copy(result).to(operands.device);
+    if (operands.outputs.empty() && !operands.is_symbolic && !Trace::current())
+      evaluate(llvm::to_vector<4>(
+                   llvm::map_range(results, [](const Tensor& result) { return &Node::of(result); })),
+               Demand::Fresh);
+    for (size_t k = 0; k < operands.outputs.size(); ++k)
+      operands.outputs[k].assign(std::exchange(results[k], {}));
+    return operands.outputs.empty() ? results : std::vector<Tensor>();
+  }
+
+  std::vector<Tensor> run(Operands& operands, const Tensor& scratch, bool returns) {
+    if (operands.is_symbolic || Trace::current()) return run_directly(operands);
+    std::shared_ptr<const Recorded> recorded = find(operands);
+    if (!returns && recorded->result_count() > 0)
+      fail("the function has {0} results, but no outputs were given", recorded->result_count());
+    if (recorded->writes_any()) {
+      for (size_t k = 0; k < operands.nodes.size(); ++k)
+        if (recorded->writes(k)) prepare_write(*operands.nodes[k]);
+      if (operands.has_stand_ins) recorded = find(operands);
+      if (!recorded->serves(operands)) return run_directly(operands);
+    }
+    if (!scratch.defined()) return recorded->replay(operands, {});
+    const Location place = checked_scratch(scratch, operands, recorded->scratch_bytes());
+    return recorded->replay(operands, {&place.storage, place.address});
+  }
+
+  static Location checked_scratch(const Tensor& scratch, const Operands& operands, int64_t bytes) {
+    Node& node = Node::of(scratch);
+    prepare_write(node);
+    Location place = (GraphLock(), node.location());
+    if (node.type != DType::U8 || !Shape(node.shape, place.strides).is_contiguous() ||
+        place.address % 64 != 0 || node.traits.is_symbolic || place.storage->device != operands.device ||
+        scratch.size() < bytes)
+      fail("the scratch must be {0} or more contiguous u8 on {1}, aligned to 64 bytes, but is {2}", bytes,
+           operands.device.to_string(), to_string(scratch));
+    return place;
+  }
+
+  Body body;
+  Device device;
+  BoundedCache<const Recorded> recordings{256};
+  std::mutex mutex;
+  llvm::StringMap<std::shared_ptr<const Recorded>> prepared;  ///< Never dropped.
+};
+
+Function::Function(Body body, Device device) : state_(new State{std::move(body), device}) {
+  if (!state_->body) fail("a Function needs a body");
+}
+
+std::vector<Tensor> Function::operator()(std::span<const Operand> arguments) const {
+  Operands operands(arguments, {}, state_->device);
+  return state_->run(operands, {}, true);
+}
+
+void Function::call(std::span<const Operand> arguments, std::span<const Tensor> outputs,
+                    const Tensor& scratch) const {
+  Operands operands(arguments, outputs, state_->device);
+  state_->run(operands, scratch, false);
+}
+
+size_t Function::prepare(std::span<const Operand> arguments, std::span<const Tensor> outputs) const {
+  Operands operands(arguments, outputs, state_->device);
+  const std::shared_ptr<const Recorded> recorded = state_->find(operands);
+  recorded->specialize();
+  const ForkSafeLock lock(state_->mutex);
+  state_->prepared.try_emplace(as_key(operands.signature), recorded);
+  return recorded->scratch_bytes();
+}
+
+}  // namespace tvjit

@@ -1,0 +1,100 @@
+#include "runtime/tensor/kernels.h"
+
+#include "compiler/fuse/generalize.h"
+#include "compiler/schedule/schedule.h"
+#include "runtime/lazy.h"
+#include "runtime/tensor/bounded_cache.h"
+
+namespace tvjit {
+namespace {
+
+/// What has held for all the nests of one structure.
+struct Family {
+  std::mutex mutex;
+  Assumptions history;
+  int specializations = 0;
+};
+
+/// A kernel for a structure under some assumptions, with no more of its IR than a launch needs.
+struct Variant {
+  std::shared_ptr<LoadedKernel> code;
+  std::shared_ptr<Arena> arena;
+  std::vector<ir::Argument> arguments;
+  Expr blocks, threads;
+};
+
+struct Caches {
+  BoundedCache<Family> families{2048};
+  BoundedCache<const Variant> variants{512};
+};
+
+std::shared_ptr<const Variant> compile(const Nest& nest, Backend& backend) {
+  return std::visit(
+      [&](const auto& target) {
+        ir::Kernel kernel = schedule(nest, target);
+        auto code = backend.load(print(kernel, target));
+        return std::make_shared<Variant>(Variant{std::move(code), kernel.arena, std::move(kernel.arguments),
+                                                 kernel.blocks, kernel.threads});
+      },
+      backend.target());
+}
+
+void fill_in(BoundKernel& bound, const Variant& variant, const Nest& nest,
+             llvm::ArrayRef<int64_t> parameters) {
+  using Kind = ir::Argument::Kind;
+  bound.code = variant.code;
+  bound.shape = {evaluate(variant.blocks, parameters),
+                 static_cast<int>(std::min<int64_t>(evaluate(variant.threads, parameters), INT32_MAX))};
+  for (const ir::Argument& argument : variant.arguments) {
+    const auto position = static_cast<int>(bound.arguments.size());
+    bound.arguments.push_back(argument.number ? ir::argument_word(argument, parameters) : 0);
+    if (argument.kind == Kind::Buffer)
+      bound.buffers.push_back({position, nest.buffers[argument.index].slot, argument.is_written});
+    if (argument.kind == Kind::Scalar) bound.scalars.push_back({position, nest.scalars[argument.index]});
+    if (argument.kind == Kind::Fault) bound.fault_argument = position;
+  }
+}
+
+}  // namespace
+
+BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit) {
+  static constinit Lazy<Caches> lazy;
+  Caches& caches = lazy.get([] { return Caches(); });
+  const NestPattern pattern(nest);
+  std::vector<int64_t> key = pattern.structure();
+  key.insert(key.end(), {static_cast<int64_t>(device.kind), device.index});
+
+  BoundKernel bound;
+  const Assumptions exact = pattern.first_assumptions();
+  Assumptions assumptions = exact;
+  std::shared_ptr<Family> family = caches.families.find(key);
+  if (!family) family = caches.families.insert(key, std::make_shared<Family>());
+  {
+    const ForkSafeLock lock(family->mutex);
+    family->history = family->history.empty() ? exact : pattern.weaken(std::move(family->history));
+    if (fit == Fit::Shared) assumptions = pattern.sharpen(family->history);
+    bound.specializations = fit == Fit::Exact ? ++family->specializations : family->specializations;
+  }
+
+  const auto variant_key = [&](const Assumptions& assumed) {
+    std::vector<int64_t> words = key;
+    words.push_back(pattern.is_large() ? 1 : 0);
+    for (const auto& [is_constant, value] : assumed) words.push_back(is_constant ? value : -value);
+    return words;
+  };
+  // A kernel that fits exactly is better, if there is one already.
+  std::shared_ptr<const Variant> variant = caches.variants.find(variant_key(exact));
+  if (variant)
+    assumptions = exact;
+  else
+    variant = caches.variants.find(variant_key(assumptions));
+  if (!variant)
+    variant = caches.variants.insert(variant_key(assumptions),
+                                     compile(pattern.generalize(assumptions), backend_of(device)));
+
+  bound.is_general = assumptions != exact;
+  fill_in(bound, *variant, nest, pattern.parameters(assumptions));
+  return bound;
+}
+
+}  // namespace tvjit

@@ -1,0 +1,166 @@
+#include "runtime/tensor/record.h"
+
+#include "compiler/index/range.h"
+#include "compiler/support/fail.h"
+#include "runtime/tensor/evaluate.h"
+#include "runtime/tensor/trace.h"
+
+namespace tvjit {
+namespace {
+
+/// A lazy value may keep this much alive that nothing else needs, or four times its own size, before it is
+/// evaluated.
+constexpr int64_t kMostBacklog = int64_t{256} << 20;
+/// What a node counts as, so that a long chain of small operations is evaluated in parts too.
+constexpr int64_t kNodeBacklog = 16 << 10;
+
+Node::Traits traits_of(const Operation& operation, llvm::ArrayRef<Node*> inputs) {
+  const uint32_t trace = Trace::current_id();
+  const bool is_static_source =
+      operation.primitive == Primitive::Arange || operation.primitive == Primitive::Literal;
+  Node::Traits traits{.is_static = is_integer(operation.type) && (is_static_source || !inputs.empty()),
+                      .is_symbolic = trace != 0,
+                      .trace = trace};
+  for (const Node* input : inputs) {
+    const Node::Traits& other = input->traits;
+    if (other.trace != 0 && other.trace != trace && other.is_symbolic)
+      fail(
+          "a tensor that was made while a Function was recorded is used outside it: return it, or pass it as "
+          "an argument");
+    traits.is_static &= other.is_static;
+    traits.is_symbolic |= other.is_symbolic;
+    if (!other.is_pinned) continue;
+    if (traits.is_pinned && traits.device != other.device)
+      fail("the operands are on {0} and {1}; move one with to()", traits.device.to_string(),
+           other.device.to_string());
+    traits.device = other.device;
+    traits.is_pinned = true;
+  }
+  return traits;
+}
+
+/// Makes `node` an alias of `input`, if NumPy would.
+bool try_alias(Node& node, const Node& input) {
+  const Primitive primitive = node.primitive;
+  if (!is_linear_view(primitive) && primitive != Primitive::Reshape) return false;
+  Shape source;
+  source.dims = input.shape;
+  source.strides = input.strides;
+  int64_t origin = 0;
+  if (primitive == Primitive::Reshape) {
+    std::optional<Shape> reshaped = source.reshape(node.shape);
+    if (!reshaped) return false;
+    node.strides = std::move(reshaped->strides);
+  } else {
+    const LinearView view = linear_view(node, input.shape);
+    node.strides = source.restride(node.shape, view.steps).strides;
+    origin = source.offset_of(view.origin);
+  }
+  node.offset = llvm::is_contained(node.shape, 0) ? 0 : input.offset + origin;
+  node.root = input.root;
+  ++node.root->held_members;
+  return true;
+}
+
+int64_t backlog_over(llvm::ArrayRef<Node*> inputs) {
+  int64_t deepest = 0, bytes = 0;
+  for (const Node* input : inputs) {
+    if (input->root->storage)
+      bytes += static_cast<int64_t>(input->root->storage->bytes);
+    else
+      deepest = std::max(deepest, input->root->backlog);
+  }
+  return deepest + bytes + kNodeBacklog;
+}
+
+/// Whether the graph beneath `top` keeps too much alive that no handle needs. If not, it is looked at again
+/// later.
+bool holds_too_much(const GraphLock& lock, Node& top) {
+  const Wide most = std::max<Wide>(kMostBacklog, Wide{4} * count_elements(top.shape) * size_of(top.type));
+  if (top.backlog < most) return false;
+  const uint64_t mark = lock.new_visit();
+  llvm::SmallVector<Node*, 32> open{&top};
+  Wide bytes = 0, largest = 0;
+  while (!open.empty()) {
+    const Node* node = open.pop_back_val();
+    const Wide own = node->storage && node->held_members == 0 ? node->storage->bytes : 0;
+    largest = std::max(largest, own);
+    bytes += kNodeBacklog + own;
+    for (const Edge& edge : node->inputs)
+      if (std::exchange(edge.input->visit, mark) != mark) open.push_back(edge.input);
+  }
+  top.backlog = 0;
+  // One large source is an ordinary expression, not a loop that piles them up.
+  return bytes - largest >= most;
+}
+
+}  // namespace
+
+Tensor record(Operation&& operation, llvm::ArrayRef<const Tensor*> tensors, bool is_weak) {
+  count_elements(operation.shape);
+  llvm::SmallVector<Node*, 4> inputs;
+  for (const Tensor* tensor : tensors) inputs.push_back(&Node::of(*tensor));
+  Node::Traits traits = traits_of(operation, inputs);
+  traits.is_weak = is_weak;
+  if (traits.trace != 0) settle_captured(inputs);
+
+  auto* node = new Node(std::move(operation));
+  node->traits = traits;
+  Tensor result = Node::adopt(node);
+  bool must_evaluate = false;
+  {
+    GraphLock lock;
+    lock.connect(*node, inputs);
+    if (inputs.empty() || !try_alias(*node, *inputs[0])) {
+      node->strides = Shape(node->shape).strides;
+      node->backlog = traits.is_symbolic ? 0 : backlog_over(inputs);
+      must_evaluate = node->backlog >= kMostBacklog && holds_too_much(lock, *node);
+    }
+  }
+  if (must_evaluate) evaluate(node, Demand::Fresh);
+  return result;
+}
+
+Tensor record(Operation&& operation, llvm::ArrayRef<Tensor> inputs, bool is_weak) {
+  llvm::SmallVector<const Tensor*, 4> pointers;
+  for (const Tensor& input : inputs) pointers.push_back(&input);
+  return record(std::move(operation), pointers, is_weak);
+}
+
+Tensor record_copy(const Tensor& tensor) {
+  return record({Primitive::Copy, tensor.dtype(), tensor.shape()}, tensor);
+}
+
+Tensor record_scalar(DType type, Dims shape, const ScalarSource& source, bool is_weak) {
+  Tensor tensor = record({Primitive::Scalar, type, std::move(shape)}, llvm::ArrayRef<Tensor>(), is_weak);
+  Node::of(tensor).scalar = source;
+  return tensor;
+}
+
+Tensor record_memory(DType type, Dims shape, Location location, llvm::function_ref<void(Node&)> adjust) {
+  auto* node = new Node({Primitive::Input, type, std::move(shape)});
+  node->traits = {.device = location.storage->device, .is_pinned = true};
+  if (const Placeholder* placeholder = as_placeholder(*location.storage)) {
+    node->traits.is_symbolic = true;
+    node->traits.trace = placeholder->trace;
+  }
+  node->storage = std::move(location.storage);
+  node->address = location.address;
+  node->strides = std::move(location.strides);
+  if (adjust) adjust(*node);
+  return Node::adopt(node);
+}
+
+Tensor converted(const Operand& operand, DType type, Excess excess) {
+  if (const auto* value = std::get_if<Scalar>(&operand))
+    return record_scalar(type, {}, {bits_of(*value, type, excess)});
+  const auto& tensor = std::get<Tensor>(operand);
+  if (tensor.dtype() == type) return tensor;
+  // A Function converts its numbers on the host at each call, with the checks that a Scalar gets.
+  const Node& node = Node::of(tensor);
+  if (node.traits.is_weak && node.traits.trace == Trace::current_id() && node.scalar.argument >= 0)
+    return record_scalar(type, {}, {.argument = node.scalar.argument, .wraps = excess == Excess::Wrap});
+  return tensor.astype(type);
+}
+
+}  // namespace tvjit

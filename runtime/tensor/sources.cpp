@@ -1,0 +1,126 @@
+// How tensors begin, and what they say of themselves.
+#include <cstring>
+
+#include "compiler/index/range.h"
+#include "compiler/support/fail.h"
+#include "runtime/backend.h"
+#include "runtime/tensor/record.h"
+#include "runtime/tensor/trace.h"
+
+namespace tvjit {
+namespace {
+
+Location start_of(StoragePtr storage, const Dims& shape) {
+  const uintptr_t address = address_of(*storage);
+  return {std::move(storage), address, Shape(shape).strides};
+}
+
+StoragePtr uploaded(const void* data, DType dtype, const Dims& shape, Device device) {
+  Backend& backend = backend_of(device);
+  const int64_t bytes = bytes_of(dtype, shape);
+  if (!data && bytes > 0) fail("from_host: the pointer is null");
+  StoragePtr storage = backend.allocate(bytes);
+  backend.upload(storage, storage->data, data, bytes);
+  return storage;
+}
+
+}  // namespace
+
+Tensor Tensor::empty(DType dtype, Dims shape, Device device) {
+  const int64_t bytes = bytes_of(dtype, shape);
+  Location location = start_of(
+      Trace::current() ? Trace::current()->new_temporary(bytes, device) : backend_of(device).allocate(bytes),
+      shape);
+  return record_memory(dtype, std::move(shape), std::move(location));
+}
+
+Tensor Tensor::input(DType dtype, Dims shape, Device device) {
+  bytes_of(dtype, shape);
+  Location location = start_of(std::make_shared<Placeholder>(device), shape);
+  return record_memory(dtype, std::move(shape), std::move(location));
+}
+
+Tensor Tensor::borrow(Memory memory) {
+  Shape shape(std::move(memory.shape.dims), std::move(memory.shape.strides));
+  const auto address = reinterpret_cast<uintptr_t>(memory.data);
+  const int size = size_of(memory.dtype), alignment = size_of(word_type(memory.dtype));
+  OffsetSpan span{0, -1};
+  if (shape.num_elements() > 0) {
+    if (address == 0) fail("borrow: the pointer is null");
+    if (address % alignment != 0)
+      fail("borrow: {0} elements must be aligned to {1} bytes, but the address is {2:x}; copy them first",
+           memory.dtype, alignment, address);
+    span = shape.span();
+  }
+  const int64_t bytes = bytes_of(memory.dtype, {span.last - span.first + 1});
+  StoragePtr storage =
+      backend_of(memory.device)
+          .borrow(static_cast<std::byte*>(memory.data) + span.first * size, bytes, std::move(memory.owner));
+  return record_memory(memory.dtype, std::move(shape.dims),
+                       {std::move(storage), address, std::move(shape.strides)}, [&](Node& node) {
+                         node.is_read_only = memory.read_only;
+                         node.is_shared = true;
+                       });
+}
+
+Tensor Tensor::from_host(const void* data, DType dtype, Dims shape, Device device) {
+  Location location = start_of(uploaded(data, dtype, shape, device), shape);
+  return record_memory(dtype, std::move(shape), std::move(location));
+}
+
+Tensor constant(DType dtype, Dims shape, const std::vector<Scalar>& values) {
+  if (count_elements(shape) != std::ssize(values))
+    fail("constant: the shape {0} needs {1} values, but there are {2}", shape, count_elements(shape),
+         values.size());
+  std::vector<std::byte> bytes(values.size() * size_of(dtype));
+  for (size_t k = 0; k < values.size(); ++k)
+    std::memcpy(&bytes[k * size_of(dtype)], bits_of(values[k], dtype).data(), size_of(dtype));
+  Location location = start_of(uploaded(bytes.data(), dtype, shape, Device::cpu()), shape);
+  return record_memory(dtype, std::move(shape), std::move(location), [](Node& node) {
+    node.traits.is_pinned = false;
+    node.is_constant = true;
+  });
+}
+
+Tensor full(DType dtype, Dims shape, Scalar value) {
+  return record_scalar(dtype, std::move(shape), {bits_of(value, dtype)});
+}
+
+Tensor arange(int64_t start, int64_t stop, int64_t step, DType dtype) {
+  if (step == 0) fail("arange: the step must not be 0");
+  if (!is_integer(dtype) && !is_float(dtype))
+    fail<TypeError>("arange: {0} is neither an integer nor a float type", dtype);
+  const Wide distance = step > 0 ? Wide{stop} - start : Wide{start} - stop,
+             stride = step > 0 ? Wide{step} : -Wide{step};
+  const Wide count = std::max<Wide>(0, (distance + stride - 1) / stride);
+  if (count > INT64_MAX) fail("arange: from {0} to {1} are 2^63 elements or more", start, stop);
+  if (count > 0) bits_of(start, dtype);
+  const DType type = is_integer(dtype) ? dtype : DType::I64;
+  return converted(record({Primitive::Arange, type, {static_cast<int64_t>(count)}, {start, step}},
+                          llvm::ArrayRef<Tensor>()),
+                   dtype);
+}
+
+DType Tensor::dtype() const { return Node::of(*this).type; }
+const Dims& Tensor::shape() const { return Node::of(*this).shape; }
+int64_t Tensor::size() const { return count_elements(shape()); }
+Device Tensor::device() const { return Node::of(*this).traits.device; }
+
+bool Tensor::is_evaluated() const {
+  const Node& node = Node::of(*this);
+  const GraphLock lock;
+  return node.is_located() && !node.traits.is_symbolic;
+}
+
+void Tensor::expect_dtype(DType expected) const {
+  if (dtype() != expected)
+    fail<TypeError>("the tensor holds {0}, not {1}; convert it with astype", dtype(), expected);
+}
+
+std::string to_string(const Tensor& tensor) {
+  if (!tensor.defined()) return "Tensor()";
+  return format("Tensor({0}, {1}, {2}, {3})", tensor.dtype(), tensor.shape(), tensor.device().to_string(),
+                tensor.is_evaluated() ? "evaluated" : "lazy");
+}
+
+}  // namespace tvjit
