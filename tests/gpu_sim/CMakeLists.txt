@@ -1,15 +1,15 @@
 # The simulated GPU: a stand-in for the CUDA driver, found through LD_LIBRARY_PATH=<build>/sim.
 tvjit_sources(sources driver machine ptx)
 add_library(gpu_sim SHARED ${sources})
-set_target_properties(gpu_sim PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+set_target_properties(gpu_sim PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
                                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
 target_include_directories(gpu_sim PRIVATE .)
 target_include_directories(gpu_sim SYSTEM PUBLIC ${TVJIT_CUDA_INCLUDE_DIR})
 target_link_libraries(gpu_sim PRIVATE tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})
 # It runs where it is built, and its speed comes from loops over a warp's lanes becoming vector code.
 target_compile_options(gpu_sim PRIVATE -O2 -march=native -ftree-vectorize -ffp-contract=off -fno-math-errno
-                                       -fno-trapping-math -fno-strict-aliasing)
-target_link_options(gpu_sim PRIVATE LINKER:-z,nodelete)
+                                       -fno-trapping-math -fno-strict-aliasing -fno-semantic-interposition)
+target_link_options(gpu_sim PRIVATE LINKER:-z,nodelete LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 tvjit_sources(sources test)
 if(sources)

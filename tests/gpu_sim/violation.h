@@ -1,9 +1,6 @@
 #pragma once
 
-// The driver's entry points are what this library exports.
-#pragma GCC visibility push(default)
 #include <cuda.h>
-#pragma GCC visibility pop
 
 #include <stdexcept>
 #include <string>

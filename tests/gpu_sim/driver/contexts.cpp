@@ -84,13 +84,12 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   return call(__func__, [&] { let_go(state().primary_contexts[checked_device(device)]); });
 }
 
-[[gnu::visibility("default")]] CUresult cuCtxCreate_v2(CUcontext* handle, unsigned /*flags*/,
-                                                       CUdevice device) {
+CUresult cuCtxCreate_v2(CUcontext* handle, unsigned /*flags*/, CUdevice device) {
   return create(handle, device);
 }
 
-[[gnu::visibility("default")]] CUresult cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam* /*affinities*/,
-                                                       int /*count*/, unsigned /*flags*/, CUdevice device) {
+CUresult cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam* /*affinities*/, int /*count*/,
+                        unsigned /*flags*/, CUdevice device) {
   return create(handle, device);
 }
 

@@ -48,8 +48,8 @@ class Simulator final : public Control {
   CUresult call(llvm::StringRef name, llvm::function_ref<CUresult()> body) {
     std::unique_lock lock(mutex_);
     ++calls_[name.str()];
-    if (calls_to_failure_ && (failing_.empty() || failing_ == name) && --calls_to_failure_ == 0)
-      return failure_;
+    const bool counts_down = calls_to_failure_ && (failing_.empty() || failing_ == name);
+    if (counts_down && --calls_to_failure_ == 0) return failure_;
     const CUresult result = attempt(name, body);
     const auto callbacks = std::exchange(state.callbacks, {});
     lock.unlock();
@@ -185,7 +185,7 @@ CUresult call(const char* name, llvm::function_ref<void()> body) {
 
 extern "C" {
 
-[[gnu::visibility("default")]] Control* gpu_sim_control() { return &simulator(); }
+Control* gpu_sim_control() { return &simulator(); }
 
 CUresult cuInit(unsigned /*flags*/) {
   return call(__func__, [&] {

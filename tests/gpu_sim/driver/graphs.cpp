@@ -93,11 +93,8 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
   return call(__func__, [&] { *status = status_of(stream_of(handle)); });
 }
 
-[[gnu::visibility("default")]] CUresult cuStreamGetCaptureInfo_v2(CUstream handle,
-                                                                  CUstreamCaptureStatus* status,
-                                                                  cuuint64_t* id, CUgraph* graph,
-                                                                  const CUgraphNode** dependencies,
-                                                                  size_t* count) {
+CUresult cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                   CUgraph* graph, const CUgraphNode** dependencies, size_t* count) {
   return call(__func__, [&] {
     if (dependencies || count) violate(CUDA_ERROR_NOT_SUPPORTED, "the nodes of a graph are not simulated");
     const Stream& stream = stream_of(handle);

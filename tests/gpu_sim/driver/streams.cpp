@@ -147,7 +147,7 @@ CUresult cuEventSynchronize(CUevent handle) {
 
 // The time is what the simulation took, and says nothing about a GPU.
 #undef cuEventElapsedTime
-[[gnu::visibility("default")]] CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   return call(__func__, [&] {
     const auto time_of = [](CUevent handle) {
       const Event& event = state().events[handle];
@@ -160,8 +160,7 @@ CUresult cuEventSynchronize(CUevent handle) {
   });
 }
 
-[[gnu::visibility("default")]] CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start,
-                                                              CUevent end) {
+CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
   return cuEventElapsedTime(milliseconds, start, end);
 }
 
