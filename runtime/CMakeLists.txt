@@ -1,4 +1,4 @@
-tvjit_sources(sources tensor program inspect npy cache cuda host c)
+tvjit_sources(sources tensor program inspect npy cache cuda host dlpack c)
 file(GLOB top_sources CONFIGURE_DEPENDS *.cpp)
 add_library(tvjit_runtime OBJECT ${top_sources} ${sources})
 target_link_libraries(tvjit_runtime PUBLIC tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})
