@@ -2,9 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "tvjit/tensor_ref.h"
-#include "tvjit/tensor_view.h"
-#include "tvjit/tensor_wrap.h"
+#include "tvjit/bridges.h"
 
 namespace tvjit {
 namespace {
