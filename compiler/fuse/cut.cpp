@@ -5,12 +5,20 @@
 namespace tvjit {
 namespace {
 
-/// The index whose sign settles `node`, or null.
-Expr deciding_index(Expr node) {
-  if (node->kind == Kind::NonNegative) return node[0];
-  if (node->kind == Kind::Minimum) return node[0] - node[1];
-  if (node->kind == Kind::Quotient && is_switch(node)) return node[0] - node[1] * (node->range.low + 1);
+/// The indices whose sign settles `node`. Where the two sides of a minimum are equal, either may have the
+/// point.
+llvm::SmallVector<Expr, 2> deciding_indices(Expr node) {
+  if (node->kind == Kind::NonNegative) return {node[0]};
+  if (node->kind == Kind::Minimum) return {node[0] - node[1], node[1] - node[0]};
+  if (node->kind == Kind::Quotient && is_switch(node)) return {node[0] - node[1] * (node->range.low + 1)};
   return {};
+}
+
+/// Less is better: the share that stays open, then the outer axis, then the cut that leaves the largest part.
+std::tuple<double, int, Wide> rank_of(const Cut& cut, Range range) {
+  const double open_share =
+      static_cast<double>(cut.last - cut.first) / static_cast<double>(range.width() + 1);
+  return {open_share, cut.axis, -std::max<Wide>(cut.first - range.low, range.high + 1 - cut.last)};
 }
 
 /// Solves `index >= 0` for the axis of `term`, given the range of the other terms.
@@ -38,17 +46,14 @@ llvm::SmallVector<Range, 3> Cut::parts_of(Range range) const {
 
 std::optional<Cut> best_cut(llvm::ArrayRef<Store> stores, llvm::function_ref<bool(const Cut&)> accepts) {
   std::optional<Cut> best;
-  std::pair<double, int> best_rank;
+  std::tuple<double, int, Wide> best_rank;
   for (Expr node : nodes_under(roots_of(stores))) {
-    const Expr index = deciding_index(node);
-    if (!index) continue;
-    for (Term term : terms_of(index)) {
-      const auto cut = term.atom->kind == Kind::Axis ? cut_for(index, term) : std::nullopt;
-      if (!cut) continue;
-      const double open_share =
-          static_cast<double>(cut->last - cut->first) / static_cast<double>(term.atom->range.width() + 1);
-      const std::pair rank(open_share, cut->axis);
-      if (open_share <= 0.5 && (!best || rank < best_rank) && accepts(*cut)) {
+    for (Expr index : deciding_indices(node)) {
+      for (Term term : terms_of(index)) {
+        const auto cut = term.atom->kind == Kind::Axis ? cut_for(index, term) : std::nullopt;
+        if (!cut) continue;
+        const auto rank = rank_of(*cut, term.atom->range);
+        if (std::get<0>(rank) > 0.5 || (best && rank >= best_rank) || !accepts(*cut)) continue;
         best = cut;
         best_rank = rank;
       }

@@ -171,20 +171,22 @@ class Planner {
            graph_[node].inputs[0] == output.destination && graph_.outputs.size() == 1;
   }
 
+  /// Its entry in `placements_` will not do: that says where it is read from, which may become scratch.
+  [[nodiscard]] Placement destination_of(const Output& output) const {
+    return placement_of(graph_[output.destination]);
+  }
+
   /// Puts `node` in scratch if computing it reads what a write changes, other than each point's own element.
   void read_first(int node, const Placement* own) {
     NestBuilder nest = new_nest();
     nest.add_copy(node, own ? *own : Placement{-1, Shape(graph_[node].shape)});
     for (const Output& output : graph_.outputs)
-      if (nest.reads_across(placements_.at(output.destination), graph_[output.destination].type))
+      if (nest.reads_across(destination_of(output), graph_[output.destination].type))
         return store_in_scratch(node, "it reads memory that the write changes");
   }
 
   void write_outputs() {
     plan_.outputs.resize(graph_.outputs.size());
-    const auto destination_of = [&](const Output& output) {
-      return Placement(placements_.at(output.destination));
-    };
     if (const Output& output = graph_.outputs[0]; is_scatter_in_place(output.node)) {
       for (int input : llvm::drop_begin(graph_[output.node].inputs)) read_first(input, nullptr);
       return scatter(output.node, destination_of(output), true);

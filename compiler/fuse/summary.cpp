@@ -61,11 +61,14 @@ MapKind kind_of_map(const Composer& composer, Expr value, const GraphNode& node,
 
 }  // namespace
 
+Placement placement_of(const Operation& input) {
+  return {static_cast<int>(input.arguments[0]), layout_of(input), input.arguments[1]};
+}
+
 Placements input_placements(const Graph& graph) {
   Placements placements;
   for (int node = 0; node < std::ssize(graph.nodes); ++node)
-    if (const GraphNode& input = graph[node]; input.primitive == Primitive::Input)
-      placements[node] = {static_cast<int>(input.arguments[0]), layout_of(input), input.arguments[1]};
+    if (graph[node].primitive == Primitive::Input) placements[node] = placement_of(graph[node]);
   return placements;
 }
 

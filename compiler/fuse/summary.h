@@ -4,6 +4,7 @@
 
 namespace tvjit {
 
+Placement placement_of(const Operation& input);
 /// The placement of each Input.
 Placements input_placements(const Graph& graph);
 

@@ -78,13 +78,28 @@ class Printer {
     return 0;
   }
 
+  /// Axes come first, in their order.
+  static int64_t place_of(Expr atom) {
+    return atom->kind == Kind::Product ? place_of(atom[1])
+           : atom->kind == Kind::Axis  ? atom->number
+                                       : kMaxAxes;
+  }
+
+  std::pair<int64_t, Text> spell_term(Term term) {
+    if (term.atom->kind != Kind::Minimum || term.coefficient > 0)
+      return {term.coefficient, text_of(term.atom)};
+    return {-term.coefficient, call("max", {-term.atom[0], -term.atom[1]})};
+  }
+
   Text spell_sum(Expr sum) {
     if (sum->operands.size() == 1 && sum->coefficients[0] == 1 && sum->number == 0) return text_of(sum[0]);
     std::vector<std::pair<int64_t, Text>> parts;
     for (Expr atom : llvm::reverse(sum->operands))
       if (const int64_t factor = take_remainder(sum, atom))
         parts.emplace_back(factor, infix(atom[0], "%", atom[1]));
-    for (Term term : llvm::reverse(terms_of(sum))) parts.emplace_back(term.coefficient, text_of(term.atom));
+    auto terms = terms_of(sum);
+    llvm::stable_sort(terms, [](Term a, Term b) { return place_of(a.atom) < place_of(b.atom); });
+    for (Term term : llvm::reverse(terms)) parts.push_back(spell_term(term));
     std::ranges::reverse(parts);
     if (parts.size() == 1 && parts[0].first == 1 && sum->number == 0) return parts[0].second;
 
