@@ -1,0 +1,6 @@
+find_package(benchmark REQUIRED)
+add_executable(tvjit-time-overheads overheads.cpp)
+target_link_libraries(tvjit-time-overheads PRIVATE tvjit_static benchmark::benchmark_main)
+
+add_executable(tvjit-time-simplifier simplifier.cpp)
+target_link_libraries(tvjit-time-simplifier PRIVATE tvjit_static)
