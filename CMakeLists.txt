@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(tvjit VERSION 0.1.0 LANGUAGES C CXX)
 
+option(TVJIT_BUILD_TOOLS "Build tvjit-run and tvjit-dump" ${PROJECT_IS_TOP_LEVEL})
+option(TVJIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(TVJIT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -12,7 +14,12 @@ include(tools/cmake/llvm.cmake)
 
 add_subdirectory(compiler)
 add_subdirectory(runtime)
-add_subdirectory(tools)
+if(TVJIT_BUILD_TOOLS OR TVJIT_BUILD_TESTS)
+  add_subdirectory(tools)
+endif()
+if(TVJIT_INSTALL)
+  include(tools/cmake/install.cmake)
+endif()
 
 if(TVJIT_BUILD_TESTS)
   include(tools/cmake/cuda.cmake)

@@ -8,6 +8,9 @@ add_library(tvjit::tvjit ALIAS tvjit)
 target_link_libraries(tvjit PRIVATE tvjit_compiler tvjit_runtime)
 target_include_directories(tvjit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(tvjit PUBLIC cxx_std_20)
+set_target_properties(tvjit PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(tvjit PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # Worker threads and fork handlers run its code for as long as the process lives.
 target_link_options(tvjit PRIVATE LINKER:-z,nodelete)
 
