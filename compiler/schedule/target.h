@@ -29,6 +29,8 @@ struct HostTarget {
   [[nodiscard]] bool has(const std::string& feature) const {
     return (features + ",").find("+" + feature + ",") != std::string::npos;
   }
+  /// Whether loads and stores can leave out lanes of any width at no cost.
+  [[nodiscard]] bool has_byte_masks() const { return has("avx512bw") && has("avx512vl"); }
 };
 
 using Target = std::variant<CudaTarget, HostTarget>;

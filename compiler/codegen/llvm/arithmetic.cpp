@@ -186,7 +186,10 @@ Operand write_pure(Writer& out, const HostTarget& target, const ir::Instruction&
     case Code::Pack: return pack(out, instruction, operands);
     case Code::Extract: return out.extract(a, static_cast<int>(instruction.immediate));
     case Code::Shuffle: return out.shuffle(a, b, instruction.lanes);
-    case Code::Intrinsic: return out.call(type, instruction.callee, operands);
+    case Code::Intrinsic:
+      if (instruction.callee == "address")
+        return out.define(type, "ptrtoint ptr " + a.text + " to " + spell(type));
+      return out.call(type, instruction.callee, operands);
     default:
       fail<InternalError>("internal error: instruction {0} is not pure", static_cast<int>(instruction.code));
   }

@@ -5,7 +5,7 @@
 
 namespace tvjit::llvm_ir {
 
-/// Writes a pure instruction that has operands.
+/// Writes a pure instruction that has operands. The intrinsic `address` (memory) gives the low bits of one.
 Operand write_pure(Writer& out, const HostTarget& target, const ir::Instruction& instruction,
                    llvm::ArrayRef<Operand> operands);
 

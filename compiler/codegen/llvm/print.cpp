@@ -1,3 +1,5 @@
+#include <bit>
+
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/StringExtras.h>
 
@@ -21,8 +23,10 @@ constexpr const char* kInvariant = ", !invariant.load !0";
 constexpr const char* kStreaming = ", !nontemporal !1";
 constexpr const char* kUnlikely = ", !prof !2";
 
-/// Memory and control flow. The effects that it knows are `prefetch` (memory, offset) and `fence`, which
-/// orders streaming stores.
+/// Memory and control flow. It knows these effects:
+/// - `prefetch` (memory, offset);
+/// - `copy` (to, offset, from, offset, count), all in bytes;
+/// - `fence`, which orders streaming stores.
 class Printer {
  public:
   Printer(const ir::Kernel& kernel, const HostTarget& target) : kernel_(kernel), target_(target) {}
@@ -37,7 +41,8 @@ class Printer {
     text += allocations_ + out_.body() + "  ret void\n}\n\n";
     for (const std::string& declaration : out_.declarations()) text += declaration + "\n";
     const std::string width = "-vector-width\"=\"" + std::to_string(8 * target_.vector_bytes) + "\" ";
-    return text + "attributes #0 = { nounwind \"min-legal" + width + "\"prefer" + width + "}\n" + kMetadata;
+    return text + "attributes #0 = { nounwind \"probe-stack\"=\"inline-asm\" \"min-legal" + width +
+           "\"prefer" + width + "}\n" + kMetadata;
   }
 
  private:
@@ -73,7 +78,7 @@ class Printer {
       case Code::Load: return load(instruction);
       case Code::Write: out_.line("store " + operands[1].typed() + ", ptr " + operands[0].text); break;
       case Code::Store: store(instruction); break;
-      case Code::Effect: effect(instruction); break;
+      case Code::Effect: effect(instruction, operands); break;
       case Code::Fault: fault(instruction.immediate, operands); break;
       case Code::If: branch(instruction); break;
       case Code::For: loop(instruction, operands); return (*this)[&instruction];
@@ -123,90 +128,114 @@ class Printer {
     return step(base, (*this)[offset]);
   }
 
-  /// Runs `body` where a scalar `mask` holds, and gives it any other mask, or one that is all true.
-  void guarded(Value mask, int lanes, llvm::function_ref<void(const Operand&)> body) {
-    if (mask && mask->type.lanes > 1) return body((*this)[mask]);
-    if (!mask) return body(constant({DType::Bool, lanes}, 1));
+  /// Runs `body` unless `mask` is a scalar that fails.
+  void guarded(Value mask, llvm::function_ref<void()> body) {
+    if (!mask || mask->type.lanes > 1) return body();
     const std::string taken = out_.fresh("guarded");
     const std::string after = out_.fresh("after");
     out_.branch((*this)[mask], taken, after);
     out_.start_block(taken);
-    guarded(nullptr, lanes, body);
+    body();
     out_.jump(after);
     out_.start_block(after);
   }
 
-  /// How the intrinsics for masks, gathers and scatters spell an access.
-  struct Masked {
-    std::string callee, pointer, arguments;
-  };
-
-  Masked masked(const ir::Instruction& access, ir::Type type, const Operand& mask, const char* run,
-                const char* lanes) {
-    const int pointers = access.operands[1]->type.lanes;
-    const std::string pointer = spell("ptr", pointers);
-    return {
-        format("@llvm.masked.{0}.{1}.{2}p0", pointers > 1 ? lanes : run, suffix_of(type),
-               pointers > 1 ? format("v{0}", pointers) : ""),
-        pointer + ", i32, " + spell(mask.type),
-        format("{0} {1}, i32 {2}, {3}", pointer, address(access), access.addressing.alignment, mask.typed())};
+  /// The mask of the intrinsic that an access needs, if it needs one. Masking off the top of a larger vector
+  /// takes one instruction where LLVM would split an odd number of lanes into several.
+  std::optional<Operand> lane_mask(const ir::Instruction& access, Value mask) {
+    const ir::Type type = access.type.with(DType::Bool);
+    if (mask && mask->type.lanes > 1) return (*this)[mask];
+    if (access.operands[1]->type.lanes > 1) return constant(type, 1);
+    if (std::has_single_bit<unsigned>(type.lanes) || !target_.has_byte_masks()) return std::nullopt;
+    llvm::SmallVector<int> lanes(std::bit_ceil<unsigned>(type.lanes), type.lanes);
+    std::fill_n(lanes.begin(), type.lanes, 0);
+    return out_.shuffle(constant(type, 1), constant(type, 0), lanes);
   }
 
-  static bool is_plain(const ir::Instruction& access, Value mask) {
-    return access.operands[1]->type.lanes == 1 && (!mask || mask->type.lanes == 1);
+  /// How the intrinsics for masks, gathers and scatters spell an access.
+  struct Masked {
+    std::string type, callee, parameters, arguments;
+  };
+
+  Masked masked(const ir::Instruction& access, const Operand& mask, const char* run, const char* lanes) {
+    const ir::Type type = mask.type.with(access.type.element);
+    const int pointers = access.operands[1]->type.lanes;
+    const std::string pointer = spell("ptr", pointers);
+    const std::string callee = pointers > 1 ? format("{0}.{1}.v{2}p0", lanes, suffix_of(type), pointers)
+                                            : format("{0}.{1}.p0", run, suffix_of(type));
+    return {
+        spell(type), "@llvm.masked." + callee, pointer + ", i32, " + spell(mask.type),
+        format("{0} {1}, i32 {2}, {3}", pointer, address(access), access.addressing.alignment, mask.typed())};
   }
 
   [[nodiscard]] bool is_read_only(Value memory) const {
     return memory->code == Code::Argument && !kernel_.arguments[memory->immediate].is_written;
   }
 
+  Operand load_lanes(const ir::Instruction& access, Value mask) {
+    const std::optional<Operand> lanes = lane_mask(access, mask);
+    if (!lanes)
+      return out_.define(access.type, format("load {0}, ptr {1}, align {2}{3}", spell(access.type),
+                                             address(access), access.addressing.alignment,
+                                             is_read_only(access.operands[0]) ? kInvariant : ""));
+    const Masked call = masked(access, *lanes, "load", "gather");
+    out_.declare(format("{0} {1}({2}, {0})", call.type, call.callee, call.parameters));
+    const Operand loaded =
+        out_.define(lanes->type.with(access.type.element),
+                    format("call {0} {1}({2}, {0} zeroinitializer)", call.type, call.callee, call.arguments));
+    return out_.resize(loaded, access.type.lanes);
+  }
+
   Operand load(const ir::Instruction& access) {
     const Value mask = access.operands.size() > 2 ? access.operands[2] : nullptr;
-    const std::string type = spell(access.type);
     const std::string before = out_.current_block();
-    std::string result;
+    Operand result;
     std::string source;
-    guarded(mask, access.type.lanes, [&](const Operand& lanes) {
+    guarded(mask, [&] {
+      result = load_lanes(access, mask);
       source = out_.current_block();
-      if (is_plain(access, mask)) {
-        result = out_.define(format("load {0}, ptr {1}, align {2}{3}", type, address(access),
-                                    access.addressing.alignment,
-                                    is_read_only(access.operands[0]) ? kInvariant : ""));
-        return;
-      }
-      const Masked call = masked(access, access.type, lanes, "load", "gather");
-      out_.declare(format("{0} {1}({2}, {0})", type, call.callee, call.pointer));
-      result =
-          out_.define(format("call {0} {1}({2}, {0} zeroinitializer)", type, call.callee, call.arguments));
     });
-    if (source == before) return {access.type, result};
-    return out_.define(access.type,
-                       format("phi {0} [{1}, {2}], [zeroinitializer, {3}]", type, result, source, before));
+    if (source == before) return result;
+    return out_.define(access.type, format("phi {0} [{1}, {2}], [zeroinitializer, {3}]", spell(access.type),
+                                           result.text, source, before));
   }
 
   void store(const ir::Instruction& access) {
     const Value mask = access.operands.size() > 3 ? access.operands[3] : nullptr;
     const Operand value = (*this)[access.operands[2]];
-    guarded(mask, value.type.lanes, [&](const Operand& lanes) {
-      if (is_plain(access, mask))
+    guarded(mask, [&] {
+      const std::optional<Operand> lanes = lane_mask(access, mask);
+      if (!lanes)
         return out_.line(format("store {0}, ptr {1}, align {2}{3}", value.typed(), address(access),
                                 access.addressing.alignment, access.addressing.streaming ? kStreaming : ""));
-      const Masked call = masked(access, value.type, lanes, "store", "scatter");
-      out_.declare(format("void {0}({1}, {2})", call.callee, spell(value.type), call.pointer));
-      out_.line(format("call void {0}({1}, {2})", call.callee, value.typed(), call.arguments));
+      const Masked call = masked(access, *lanes, "store", "scatter");
+      out_.declare(format("void {0}({1}, {2})", call.callee, call.type, call.parameters));
+      const Operand padded = out_.resize(value, lanes->type.lanes);
+      out_.line(format("call void {0}({1}, {2})", call.callee, padded.typed(), call.arguments));
     });
   }
 
-  void effect(const ir::Instruction& instruction) {
+  void effect(const ir::Instruction& instruction, llvm::ArrayRef<Operand> operands) {
     if (instruction.callee == "prefetch") {
       out_.declare("void @llvm.prefetch.p0(ptr, i32, i32, i32)");
-      out_.line("call void @llvm.prefetch.p0(ptr " + address(instruction) + ", i32 0, i32 3, i32 1)");
-      return;
+      out_.line(format("call void @llvm.prefetch.p0(ptr {0}, i32 0, i32 {1}, i32 1)", address(instruction),
+                       getenv("LOC") ? getenv("LOC") : "3"));
+    } else if (instruction.callee == "copy") {
+      const auto at = [&](int k) {
+        return out_.define("getelementptr i8, ptr " + operands[k].text + ", " + operands[k + 1].typed());
+      };
+      const std::string to = at(0);
+      const std::string from = at(2);
+      const std::string callee = "@llvm.memcpy.p0.p0." + suffix_of(operands[4].type);
+      out_.declare(format("void {0}(ptr, ptr, {1}, i1)", callee, spell(operands[4].type)));
+      out_.line(
+          format("call void {0}(ptr {1}, ptr {2}, {3}, i1 false)", callee, to, from, operands[4].typed()));
+    } else {
+      invariant(instruction.callee == "fence", "a host kernel has only known effects");
+      if (!target_.is_x86()) return out_.line("fence release");
+      out_.declare("void @llvm.x86.sse.sfence()");
+      out_.line("call void @llvm.x86.sse.sfence()");
     }
-    invariant(instruction.callee == "fence", "a host kernel has an unknown effect");
-    if (!target_.is_x86()) return out_.line("fence release");
-    out_.declare("void @llvm.x86.sse.sfence()");
-    out_.line("call void @llvm.x86.sse.sfence()");
   }
 
   /// Reports the first bad lane. It calls nothing, so the hot path keeps its registers.

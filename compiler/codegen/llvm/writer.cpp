@@ -74,6 +74,13 @@ Operand Writer::shuffle(const Operand& a, const Operand& b, llvm::ArrayRef<int> 
                           " <" + mask + ">");
 }
 
+Operand Writer::resize(const Operand& a, int lanes) {
+  if (a.type.lanes == lanes) return a;
+  llvm::SmallVector<int> picks;
+  for (int k = 0; k < lanes; ++k) picks.push_back(k < a.type.lanes ? k : -1);
+  return shuffle(a, a, picks);
+}
+
 Operand Writer::extract(const Operand& a, int lane) {
   if (a.type.lanes == 1) return a;
   return define({a.type.element}, "extractelement " + a.typed() + ", i64 " + std::to_string(lane));

@@ -43,6 +43,8 @@ class Writer {
   Operand cast(std::string_view opcode, const Operand& a, ir::Type to);
   /// A lane of -1 is any value.
   Operand shuffle(const Operand& a, const Operand& b, llvm::ArrayRef<int> lanes);
+  /// The first `lanes` lanes. Those that `a` lacks are any value.
+  Operand resize(const Operand& a, int lanes);
   Operand extract(const Operand& a, int lane);
   Operand insert(const Operand& vector, const Operand& scalar, int lane);
   Operand splat(const Operand& scalar, int lanes);

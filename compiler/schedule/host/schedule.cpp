@@ -1,7 +1,7 @@
 #include "compiler/schedule/schedule.h"
 
-#include "compiler/kernel/arithmetic.h"
-#include "compiler/kernel/emitter.h"
+#include "compiler/schedule/host/chunk.h"
+#include "compiler/schedule/host/tiling.h"
 
 namespace tvjit {
 namespace {
@@ -9,37 +9,41 @@ namespace {
 using ir::Code;
 using ir::Value;
 
-void run_point(ir::Builder& builder, ir::Emitter& emitter, const Stores& stores) {
-  for (const Expr root : roots_of(stores)) emitter(root);
-  for (const Store& store : stores) {
-    if (store.kind != StoreKind::Add) {
-      emitter.store(store);
-      continue;
-    }
-    const DType type = store.value->type;
-    const ir::Addressing addressing{size_of(type), 1};
-    const Value memory = builder.buffer(store.buffer);
-    const Value mask = emitter.mask(store.condition);
-    const Value old = builder.load({ir::carrier_of(type)}, memory, emitter(store.offset), addressing, mask);
-    const Value sum = ir::lower_elementwise(builder, Op::Add, type, {old, emitter(store.value)});
-    builder.store(memory, emitter(store.offset), sum, addressing, mask);
-  }
-}
-
-void run_axes(ir::Builder& builder, ir::Emitter emitter, const Box& box, int axis) {
-  if (axis == box.rank()) return run_point(builder, emitter, box.stores);
-  builder.loop(builder.index(0), emitter(box.extents[axis]), builder.index(1), [&](Value coordinate) {
-    emitter.bind_axis(axis, coordinate);
-    run_axes(builder, emitter, box, axis + 1);
-  });
-}
+/// The bytes that a thread must have to move for its help to outweigh calling on it.
+constexpr int64_t kWorkForAThread = 256 << 10;
 
 }  // namespace
 
-ir::Kernel schedule(const Nest& nest, const HostTarget& /*target*/) {
+ir::Kernel schedule(const Nest& nest, const HostTarget& target) {
+  Arena& arena = *nest.arena;
   ir::Builder builder(nest);
-  for (const Box& box : nest.boxes) run_axes(builder, ir::Emitter(builder), box, 0);
-  return builder.finish("points", "One point at a time.", nest.arena->index(1), nest.arena->index(1));
+  const std::vector<host::Tiling> tilings = host::choose_tilings(nest, target);
+  Expr items = arena.index(0);
+  Expr threads = arena.index(0);
+  std::string description;
+  // Each box has a range of the work items.
+  for (auto [box, tiling] : llvm::zip(nest.boxes, tilings)) {
+    Expr count = arena.index(1);
+    for (const Expr along : tiling.chunk_counts()) count = count * along;
+    Value first =
+        builder.binary(Code::Subtract, builder.builtin(ir::Builtin::FirstItem), builder.number(items));
+    Value last =
+        builder.binary(Code::Subtract, builder.builtin(ir::Builtin::LastItem), builder.number(items));
+    if (tilings.size() > 1) {
+      first = builder.binary(Code::Maximum, first, int64_t{0});
+      last = builder.binary(Code::Minimum, last, builder.number(count));
+    }
+    host::emit_chunks(builder, tiling, target, first, last);
+    items = items + count;
+    threads = threads + quotient(volume_of(arena, box), ceil_div(kWorkForAThread, tiling.work));
+    description += to_string(tiling) + "\n";
+  }
+
+  const bool streams =
+      llvm::any_of(tilings, [](const host::Tiling& t) { return t.writing != host::Writing::Cached; });
+  if (streams) builder.effect("fence");
+  threads = minimum(maximum(threads, arena.index(1)), arena.index(target.threads));
+  return builder.finish(streams ? "streamed_tiles" : "cached_tiles", std::move(description), items, threads);
 }
 
 }  // namespace tvjit

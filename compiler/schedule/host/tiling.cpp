@@ -1,0 +1,259 @@
+#include "compiler/schedule/host/tiling.h"
+
+#include <bit>
+#include <numeric>
+
+#include <llvm/ADT/Sequence.h>
+
+#include "compiler/index/value.h"
+#include "compiler/schedule/host/search.h"
+#include "compiler/support/fail.h"
+
+namespace tvjit::host {
+long knob(const char* name, long usual) {
+  const char* text = getenv(name);
+  return text ? atol(text) : usual;
+}
+namespace {
+
+/// From this many bytes moved on, an output would leave the cache before anybody read it.
+constexpr int64_t kLargeBytes = 8 << 20;
+/// Vector code takes milliseconds to compile, so only the boxes and pieces that matter have it.
+constexpr int kMostTiledBoxes = 8;
+constexpr int kMostTiledPieces = 4;
+constexpr int64_t kLeastShare = 200;  ///< One part in this many.
+/// In shorter runs, too many lines are written in part for staging to pay.
+constexpr int64_t kLeastStagedRun = 256;
+
+/// An Add becomes a load, a sum and a Set, which is right since the points that can collide run in order.
+Stores without_adds(Stores stores) {
+  for (Store& store : stores) {
+    if (store.kind != StoreKind::Add) continue;
+    const Expr old = load(store.buffer, store.value->type, store.offset, store.condition);
+    store = {StoreKind::Set, store.buffer, store.offset, apply(Op::Add, {old, store.value}), store.condition};
+  }
+  return stores;
+}
+
+/// A destination never overlaps itself, so points that differ along an axis with a stride cannot collide.
+AxisSet colliding_axes(llvm::ArrayRef<Walk> walks) {
+  AxisSet axes = 0;
+  for (const Walk& walk : walks)
+    for (int axis = 0; walk.is_store() && axis < walk.strides.size(); ++axis)
+      if (!walk.strides[axis] || walk.constant_stride(axis) == 0) axes |= axis_bit(axis);
+  return axes;
+}
+
+/// Whether each tile of `region` stores whole, aligned cache lines and nothing else.
+bool stores_whole_lines(const Nest& nest, const Region& region) {
+  const auto rank = static_cast<int>(region.tile.size());
+  return llvm::all_of(accesses_of(region.stores, rank), [&](const Access& access) {
+    if (!access.is_store()) return true;
+    Substitution run_start;
+    int64_t run = 1;
+    for (int axis = rank - 1; axis >= 0 && access.constant_stride(axis) == run; --axis) {
+      run_start.set_axis(axis, region.origin(axis));
+      run *= region.tile[axis];
+    }
+    return run * size_of(access.type) % kLineBytes == 0 &&
+           alignment_of(nest.buffers[access.buffer], run_start(access.offset), access.type) >= kLineBytes;
+  });
+}
+
+class Chooser {
+ public:
+  Chooser(const Nest& nest, const HostTarget& target, const Box& box, bool is_large)
+      : nest_(nest),
+        target_(target),
+        box_(box),
+        is_large_(is_large),
+        zeros_(box.rank(), nest.arena->index(0)) {
+    tiling_.extents = box.extents;
+    tiling_.stores = without_adds(box.stores);
+    walks_ = walks_of(tiling_.stores, zeros_, box.extents);
+    if (nest.is_ordered) ordered_ = colliding_axes(walks_);
+    tiling_.may_repeat =
+        !nest.is_ordered && tiling_.stores == box.stores &&
+        llvm::none_of(nest.buffers, [](const Buffer& b) { return b.is_read && b.is_written; });
+    tiling_.work = operations_of(tiling_.stores) / 2 + 1;
+    for (const Walk& walk : walks_) tiling_.work += size_of(walk.type);
+  }
+
+  Tiling choose(bool deserves_vectors) && {
+    if (deserves_vectors) choose_regions();
+    choose_least();
+    // What stays in the cache has no say in how memory is walked.
+    const Dims typical = estimates_of(box_.extents);
+    std::erase_if(walks_, [&](const Walk& walk) {
+      return !walk.is_store() && footprint(walk, typical) < cached_bytes();
+    });
+    choose_writing();
+    choose_orders(typical);
+    if (is_large_ && tiling_.may_repeat && knob("PREF", 1))
+      for (const Walk& walk : walks_)
+        if (!walk.is_store()) tiling_.prefetched.push_back(walk.buffer);
+    return std::move(tiling_);
+  }
+
+ private:
+  [[nodiscard]] int64_t cached_bytes() const {
+    return is_large_ ? target_.l2_bytes / 4 : target_.l1_bytes / 2;
+  }
+
+  [[nodiscard]] static double footprint(const Walk& walk, const Dims& extents) {
+    const Walk::Runs runs = walk.runs(extents);
+    return static_cast<double>(runs.count) * static_cast<double>(std::max<int64_t>(runs.bytes, kLineBytes));
+  }
+
+  [[nodiscard]] bool is_ordered(int axis) const { return (ordered_ & axis_bit(axis)) != 0; }
+
+  /// Takes either the whole box, or its largest pieces with the rest one point at a time.
+  void choose_regions() {
+    const TileLimits limits{target_.vector_bytes, is_large_ ? kLineBytes : target_.vector_bytes, ordered_};
+    Region whole{zeros_, box_.extents, tiling_.stores, nest_.arena->truth(true)};
+    const TileCosts general = choose_tile(whole, limits);
+    const auto points = static_cast<double>(product_of(estimates_of(box_.extents)));
+    double by_pieces = general.pointwise;
+    for (const Piece& piece : box_.pieces) {
+      if (nest_.is_ordered || tiling_.regions.size() == kMostTiledPieces) break;
+      double share = 1 / points;
+      for (auto [lower, upper] : llvm::zip(piece.lower, piece.upper))
+        share *= static_cast<double>(estimate(upper - lower));
+      if (share * kLeastShare < 1) continue;
+      Region region{piece.lower, piece.upper, without_adds(piece.stores), piece.condition};
+      by_pieces += choose_tile(region, limits).tiled - share * general.pointwise;
+      tiling_.regions.push_back(std::move(region));
+    }
+    if (!tiling_.regions.empty() && by_pieces < general.tiled) return;
+    tiling_.regions.clear();
+    if (product_of(whole.tile) > 1) tiling_.regions.push_back(std::move(whole));
+  }
+
+  void choose_least() {
+    for (int axis = 0; axis < box_.rank(); ++axis) {
+      int64_t size = 1;
+      for (Region& region : tiling_.regions) {
+        size = std::max(size, region.tile[axis]);
+        // A tile starts a whole number of tiles from one of these.
+        int64_t grain = region.tile[axis] & -region.tile[axis];
+        for (const Expr edge : {region.lower[axis], region.upper[axis], box_.extents[axis]})
+          grain = std::gcd(grain, known_divisor(edge));
+        region.grain.push_back(grain);
+      }
+      size = static_cast<int64_t>(std::bit_ceil<uint64_t>(size));
+      tiling_.least.push_back(std::min(size, constant_of(box_.extents[axis]).value_or(size)));
+    }
+  }
+
+  void choose_chunk(int64_t bytes, int64_t store_run_cost) {
+    // The search sees one point of each axis that runs in order, since a chunk must span those.
+    Coordinates extents = box_.extents;
+    for (int axis = 0; axis < box_.rank(); ++axis)
+      if (is_ordered(axis)) extents[axis] = nest_.arena->index(1);
+    tiling_.chunk = host::choose_chunk(extents, tiling_.least, walks_, {bytes, store_run_cost});
+    for (int axis = 0; axis < box_.rank(); ++axis)
+      if (is_ordered(axis)) tiling_.chunk[axis] = Tiling::kWhole;
+  }
+
+  /// Whether every point stores, each right after its neighbour.
+  [[nodiscard]] bool stores_densely() const {
+    return box_.rank() > 0 &&
+           llvm::all_of(box_.stores, [](const Store& store) { return store.kind == StoreKind::Set; }) &&
+           llvm::all_of(walks_, [&](const Walk& walk) {
+             return !walk.is_store() ||
+                    (is_true(walk.condition) && walk.constant_stride(box_.rank() - 1) == 1 &&
+                     !llvm::is_contained(walk.strides, std::nullopt));
+           });
+  }
+
+  void choose_writing() {
+    const bool streams = is_large_ && tiling_.may_repeat && stores_densely() && knob("STREAM", 1);
+    if (streams && knob("DIRECT", 1) && tiling_.regions.size() == 1 &&
+        tiling_.regions[0].stores == tiling_.stores && stores_whole_lines(nest_, tiling_.regions[0])) {
+      tiling_.writing = Writing::Streamed;
+      return choose_chunk(knob("DBYTES", 16) << 10, knob("DRUN", 64));
+    }
+    if (streams) {
+      choose_chunk(knob("SBYTES", 128) << 10, knob("SRUN", 256));
+      Dims typical = estimates_of(box_.extents);
+      for (auto [extent, size] : llvm::zip(typical, tiling_.chunk)) extent = std::min(extent, size);
+      const bool has_long_runs = llvm::all_of(walks_, [&](const Walk& walk) {
+        return !walk.is_store() || walk.runs(typical).bytes >= kLeastStagedRun;
+      });
+      if (has_long_runs) tiling_.writing = Writing::Staged;
+      return;
+    }
+    choose_chunk(knob("CBYTES", target_.l1_bytes), knob("CRUN", 256));
+  }
+
+  /// Stores that are streamed may go anywhere, so chunks follow the largest source.
+  void choose_orders(const Dims& typical) {
+    tiling_.order = tiling_.inner_order = llvm::to_vector<8>(llvm::seq(box_.rank()));
+    const Walk* largest = nullptr;
+    for (const Walk& walk : walks_)
+      if (!walk.is_store() && (!largest || footprint(walk, typical) > footprint(*largest, typical)))
+        largest = &walk;
+    if (!largest || nest_.is_ordered) return;
+    if (knob("ORDER", 1)) tiling_.order.assign(largest->order.rbegin(), largest->order.rend());
+    if (knob("INNER", 0)) tiling_.inner_order.assign(largest->order.rbegin(), largest->order.rend());
+  }
+
+  const Nest& nest_;
+  const HostTarget& target_;
+  const Box& box_;
+  bool is_large_;
+  Coordinates zeros_;
+  std::vector<Walk> walks_;
+  AxisSet ordered_ = 0;
+  Tiling tiling_;
+};
+
+}  // namespace
+
+Expr Region::origin(int axis) const {
+  if (is_whole(axis)) return lower[axis];
+  const int64_t unit = grain[axis];
+  const int64_t first = std::max<int64_t>(lower[axis]->range.low, 0);
+  const int64_t last = std::max(first, upper[axis]->range.high - tile[axis]);
+  return lower[axis]->arena->axis(axis, Range{first / unit, last / unit}) * unit;
+}
+
+Coordinates Tiling::chunk_counts() const {
+  Coordinates counts;
+  for (const int axis : order)
+    counts.push_back(spans(axis) ? extents[axis]->arena->index(1) : ceil_div(extents[axis], chunk[axis]));
+  return counts;
+}
+
+std::vector<Tiling> choose_tilings(const Nest& nest, const HostTarget& target) {
+  Dims points;
+  for (const Box& box : nest.boxes) points.push_back(product_of(estimates_of(box.extents)));
+  const int64_t total = std::accumulate(points.begin(), points.end(), int64_t{0});
+  const bool is_large = estimated_bytes(nest) >= knob("LARGE", kLargeBytes);
+
+  llvm::SmallVector<int> by_size = llvm::to_vector(llvm::seq(points.size()));
+  llvm::sort(by_size, [&](int a, int b) { return std::pair(-points[a], a) < std::pair(-points[b], b); });
+  by_size.truncate(std::min<size_t>(by_size.size(), kMostTiledBoxes));
+
+  std::vector<Tiling> tilings;
+  for (int k = 0; k < points.size(); ++k) {
+    const bool matters = points[k] >= total / kLeastShare;
+    tilings.push_back(Chooser(nest, target, nest.boxes[k], is_large && matters)
+                          .choose(matters && llvm::is_contained(by_size, k)));
+  }
+  return tilings;
+}
+
+std::string to_string(const Tiling& tiling) {
+  constexpr std::array kWritings{"cached", "streamed", "staged and streamed"};
+  Dims chunk = tiling.chunk;
+  for (int axis = 0; axis < tiling.rank(); ++axis)
+    if (chunk[axis] == Tiling::kWhole) chunk[axis] = estimate(tiling.extents[axis]);
+  std::string text = format("{0} in chunks of {1}", estimates_of(tiling.extents), chunk);
+  for (const Region& region : tiling.regions) text += format(", tiles of {0}", region.tile);
+  if (tiling.regions.empty()) text += ", one point at a time";
+  return text + format("; stores are {0}{1}", kWritings[static_cast<int>(tiling.writing)],
+                       tiling.prefetched.empty() ? "" : ", loads prefetched");
+}
+
+}  // namespace tvjit::host

@@ -1,0 +1,189 @@
+// Moves bytes between guarded buffers, and holds every one against plain loops.
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "tests/host_kernels/guarded.h"
+#include "tvjit/elementwise.h"
+
+namespace tvjit::test {
+namespace {
+
+using Edge = Guarded::Edge;
+constexpr std::array kWidths{DType::U8, DType::U16, DType::U32, DType::U64};
+
+/// Gives the source's flat position for the coordinates of an output, or -1 for a zero.
+using Source = std::function<int64_t(const Dims&)>;
+using Operation = std::function<Tensor(const Tensor&)>;
+
+std::vector<char> expected_bytes(const Guarded& input, int size, const Dims& shape, const Source& source) {
+  std::vector<char> bytes(count_elements(shape) * size);
+  Dims at = Dims::filled(shape.size(), 0);
+  for (size_t to = 0; to < bytes.size(); to += size) {
+    if (const int64_t from = source(at); from >= 0) std::memcpy(&bytes[to], input.data() + from * size, size);
+    for (int axis = shape.size() - 1; axis >= 0 && ++at[axis] == shape[axis]; --axis) at[axis] = 0;
+  }
+  return bytes;
+}
+
+class Movement : public testing::Test {
+ protected:
+  int64_t between(int64_t least, int64_t most) {
+    return least + static_cast<int64_t>(random_() % (most + 1 - least));
+  }
+  Edge any_edge() { return random_() % 2 == 0 ? Edge::Start : Edge::End; }
+
+  /// Runs `operation` into fresh memory, or into the caller's at whatever alignment its size gives.
+  void check(DType type, const Dims& shape, const Operation& operation, const Source& source) {
+    SCOPED_TRACE(std::string(name_of(type)) + " " + to_string(shape));
+    const Guarded input(count_elements(shape) * size_of(type), any_edge(), random_);
+    const Tensor result = operation(input.as(type).reshape(shape));
+    const std::vector<char> expected = expected_bytes(input, size_of(type), result.shape(), source);
+    const Guarded output(std::ssize(expected), any_edge(), random_);
+    if (random_() % 2 == 0)
+      result.copy().to_host(output.data());
+    else
+      output.as(type).reshape(result.shape()).assign(result);
+    EXPECT_TRUE(output.bytes() == expected);
+  }
+
+  void check_permutation(DType type, const Dims& shape, const Dims& axes, bool flips = false) {
+    SCOPED_TRACE("axes " + to_string(axes));
+    const Dims strides = Shape(shape).strides;
+    check(
+        type, shape, [&](const Tensor& x) { return (flips ? x.flip(-1) : x).permute(axes); },
+        [&](const Dims& at) {
+          int64_t offset = 0;
+          for (int k = 0; k < at.size(); ++k)
+            offset +=
+                strides[axes[k]] * (flips && axes[k] == at.size() - 1 ? shape.back() - 1 - at[k] : at[k]);
+          return offset;
+        });
+  }
+
+  void check_padding(DType type, int64_t rows, int64_t columns, PadWidth width, PadMode mode) {
+    check(
+        type, {rows, columns}, [&](const Tensor& x) { return x.pad({{0, 0}, width}, mode); },
+        [&](const Dims& at) -> int64_t {
+          const int64_t column = at[1] - width.before;
+          const int64_t mirrored = column < columns ? std::abs(column) : 2 * columns - 2 - column;
+          return mode == PadMode::Constant && mirrored != column ? -1 : at[0] * columns + mirrored;
+        });
+  }
+
+  void check_gather(DType type, const Dims& shape, int axis, int64_t count) {
+    std::vector<int32_t> indices(count);
+    for (int32_t& index : indices) index = static_cast<int32_t>(between(0, shape[axis] - 1));
+    check(
+        type, shape, [&](const Tensor& x) { return x.take(Tensor::from(indices), axis); },
+        [&](const Dims& at) {
+          return axis == 0 ? indices[at[0]] * shape[1] + at[1] : at[0] * shape[1] + indices[at[1]];
+        });
+  }
+
+  std::mt19937_64 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): a test must repeat
+};
+
+TEST_F(Movement, RandomPermutationsOfEveryWidth) {
+  for (int round = 0; round < 32; ++round) {
+    Dims shape = Dims::filled(static_cast<int>(between(2, 4)), 0);
+    for (int64_t& extent : shape) extent = between(2, random_() % 3 == 0 ? 5 : 280 >> shape.size());
+    Dims axes = shape;
+    std::iota(axes.begin(), axes.end(), 0);
+    std::shuffle(axes.begin(), axes.end(), random_);
+    check_permutation(kWidths[round % 4], shape, axes, random_() % 3 == 0);
+  }
+}
+
+// From the second shape on, one kernel serves all that follow, including those smaller than its tile.
+TEST_F(Movement, ChangingShapesShareAKernel) {
+  for (const DType type : {DType::U8, DType::U32})
+    for (const Dims& shape :
+         std::vector<Dims>{{131, 77}, {101, 203}, {3, 99}, {99, 2}, {65, 65}, {17, 15}, {300, 33}}) {
+      check_permutation(type, shape, {1, 0});
+      check_permutation(type, shape, {0, 1}, true);
+      check_padding(type, shape[0], shape[1] + 4, {3, 2}, PadMode::Reflect);
+      check_gather(type, shape, 0, 41);
+    }
+}
+
+TEST_F(Movement, BordersOfShortAndLongRows) {
+  for (const PadMode mode : {PadMode::Constant, PadMode::Reflect}) {
+    check_padding(DType::U8, 50, 29, {2, 4}, mode);
+    check_padding(DType::U16, 9, 700, {3, 3}, mode);
+    check_padding(DType::U64, 40, 150, {90, 1}, mode);
+  }
+}
+
+TEST_F(Movement, GathersOfRowsAndOfElements) {
+  for (const DType type : kWidths) {
+    check_gather(type, {37, 71}, 0, 53);
+    check_gather(type, {37, 71}, 1, 83);
+  }
+}
+
+// Each moves more than 8 MB, and so is streamed.
+TEST_F(Movement, LargeOutputs) {
+  check_permutation(DType::U64, {768, 1024}, {1, 0});
+  check_permutation(DType::U64, {1021, 643}, {1, 0});
+  check_permutation(DType::U64, {5, 130001}, {1, 0});
+  check_permutation(DType::U16, {1531, 1499}, {1, 0}, true);
+  check_permutation(DType::U32, {3, 400009}, {1, 0});
+  check_permutation(DType::U64, {17, 33, 29, 41}, {2, 0, 3, 1});
+  check_padding(DType::U64, 2003, 301, {3, 2}, PadMode::Reflect);
+  check_gather(DType::U64, {3001, 251}, 0, 2999);
+}
+
+TEST_F(Movement, GapsInTheDestinationStayAsTheyWere) {
+  constexpr int64_t kRows = 45;
+  constexpr int64_t kColumns = 67;
+  for (const int64_t step : {1, 2}) {
+    const int64_t pitch = kColumns * step + 3;
+    const Guarded input(kRows * kColumns, Edge::End, random_);
+    const Guarded output(kRows * pitch, Edge::End, random_);
+    std::vector<char> expected = output.bytes();
+    for (int64_t k = 0; k < kRows * kColumns; ++k)
+      expected[k % kRows * pitch + 1 + k / kRows * step] = input.data()[k];
+    const Tensor window =
+        output.as(DType::U8).reshape({kRows, pitch}).slice(1, {1, 1 + kColumns * step, step});
+    window.assign(input.as(DType::U8).reshape({kColumns, kRows}).T());
+    EXPECT_TRUE(output.bytes() == expected);
+  }
+}
+
+TEST_F(Movement, InPlaceWritesRunEachPointOnce) {
+  for (const int64_t count : {5, 131, 64, 20001}) {
+    const Guarded memory(count, Edge::End, random_);
+    std::vector<char> expected = memory.bytes();
+    for (char& byte : expected) byte = static_cast<char>(byte + 1);
+    const Tensor x = memory.as(DType::U8);
+    x.assign(x + 1);
+    EXPECT_TRUE(memory.bytes() == expected) << count;
+  }
+}
+
+TEST_F(Movement, RepeatedRowsOfAScatterKeepTheirOrder) {
+  constexpr int64_t kRows = 7;
+  constexpr int64_t kUpdates = 90;
+  for (const int64_t columns : {1, 75, 9001})
+    for (const bool adds : {false, true}) {
+      const Guarded table(kRows * columns, Edge::End, random_);
+      const Guarded updates(kUpdates * columns, Edge::Start, random_);
+      std::vector<int64_t> indices(kUpdates);
+      for (int64_t& index : indices) index = between(0, kRows - 1);
+      std::vector<char> expected = table.bytes();
+      for (int64_t k = 0; k < kUpdates * columns; ++k) {
+        char& byte = expected[indices[k / columns] * columns + k % columns];
+        byte = static_cast<char>(updates.data()[k] + (adds ? byte : 0));
+      }
+      const Tensor x = table.as(DType::U8).reshape({kRows, columns});
+      const Tensor values = updates.as(DType::U8).reshape({kUpdates, columns});
+      adds ? x.put_add_in_place(Tensor::from(indices), values)
+           : x.put_in_place(Tensor::from(indices), values);
+      EXPECT_TRUE(table.bytes() == expected) << columns << " columns, adding: " << adds;
+    }
+}
+
+}  // namespace
+}  // namespace tvjit::test
