@@ -30,6 +30,10 @@ Tensor from_dlpack(const DLTensor& tensor, bool read_only = false) {
   return detail::borrow_dltensor(&tensor, read_only);
 }
 
+/// `Tensor::memory` for a consumer that may write: a write reaches only what `tensor` aliases. The memory is
+/// read-only only if its source is.
+[[nodiscard]] TVJIT_API Memory export_memory(const Tensor& tensor);
+
 /// Whether an export may be a copy rather than the tensor's own memory.
 enum class Copy : uint8_t { IfNeeded, Always, Never };
 

@@ -13,20 +13,6 @@ struct Shared {
   uint64_t flags = 0;
 };
 
-/// Memory in which a write reaches only what `tensor` aliases, or else its read-only source.
-Memory own_memory(const Tensor& tensor) {
-  Node* node = &Node::of(tensor);
-  bool is_read_only = false, is_alone = false;
-  {
-    const GraphLock lock;
-    is_read_only = node->root->is_read_only;
-    is_alone = !node->root->storage && node->root->held_members == 1;
-  }
-  // Nobody can tell such an alias from a value, so only its own elements are computed, in row-major order.
-  if (is_alone) evaluate(node, Demand::Fresh);
-  return tensor.memory(/*writable=*/!is_read_only);
-}
-
 /// Makes positive the strides that are never stepped along, and says whether a negative one is left.
 bool is_reversed(Shape& shape) {
   const bool is_empty = shape.num_elements() == 0;
@@ -39,7 +25,7 @@ Shared choose_memory(const Tensor& tensor, const ExportOptions& options, bool ha
   const auto copied = [&](uint64_t flags) { return Shared{tensor.copy().memory(), flags | dl::kCopied}; };
   if (options.copy == Copy::Always) return copied(0);
 
-  Memory memory = options.read_only ? tensor.memory() : own_memory(tensor);
+  Memory memory = options.read_only ? tensor.memory() : export_memory(tensor);
   const char* obstacle = nullptr;
   if (is_reversed(memory.shape) && !options.negative_strides)
     obstacle = "it has negative strides, which not every consumer takes";
@@ -85,6 +71,19 @@ Managed* export_as(const Tensor& tensor, const ExportOptions& options) {
 }
 
 }  // namespace
+
+Memory export_memory(const Tensor& tensor) {
+  Node* node = &Node::of(tensor);
+  bool is_read_only = false, is_alone = false;
+  {
+    const GraphLock lock;
+    is_read_only = node->root->is_read_only;
+    is_alone = !node->root->storage && node->root->held_members == 1;
+  }
+  // Nobody can tell such an alias from a value, so only its own elements are computed, in row-major order.
+  if (is_alone) evaluate(node, Demand::Fresh);
+  return tensor.memory(/*writable=*/!is_read_only);
+}
 
 DLManagedTensorVersioned* to_dlpack(const Tensor& tensor, const ExportOptions& options) {
   return reinterpret_cast<DLManagedTensorVersioned*>(export_as<dl::Versioned>(tensor, options));
