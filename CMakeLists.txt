@@ -4,6 +4,7 @@ project(tvjit VERSION 0.1.0 LANGUAGES C CXX)
 option(TVJIT_BUILD_TOOLS "Build tvjit-run and tvjit-dump" ${PROJECT_IS_TOP_LEVEL})
 option(TVJIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(TVJIT_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TVJIT_BUILD_PYTHON "Build the Python package, where nanobind is found" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -19,6 +20,10 @@ if(TVJIT_BUILD_TOOLS OR TVJIT_BUILD_TESTS)
 endif()
 if(TVJIT_INSTALL)
   include(tools/cmake/install.cmake)
+endif()
+
+if(TVJIT_BUILD_PYTHON)
+  add_subdirectory(runtime/python)
 endif()
 
 if(TVJIT_BUILD_TESTS)

@@ -1,0 +1,17 @@
+"""A JIT compiler for lazy tensors. Operations mean what they do in NumPy 2, and a chain of them is one kernel."""
+
+# Tensor, the elementwise functions, concat, stack, input, eval, synchronize, stats and the errors.
+from tvjit._core import *  # noqa: F403
+from tvjit._core import __version__ as __version__
+from tvjit._dtypes import *  # noqa: F403
+from tvjit._functions import *  # noqa: F403
+from tvjit._interop import asarray as asarray
+from tvjit._interop import constant as constant
+from tvjit._interop import from_dlpack as from_dlpack
+from tvjit._jit import Function as Function
+from tvjit._jit import Port as Port
+from tvjit._jit import Program as Program
+from tvjit._jit import jit as jit
+from tvjit._jit import parse as parse
+from tvjit._streams import current_stream as current_stream
+from tvjit._streams import stream as stream

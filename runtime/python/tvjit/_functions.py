@@ -1,0 +1,218 @@
+"""Sources, and the array API standard's names for the methods of Tensor."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+from collections.abc import Iterable
+from typing import Any, SupportsIndex, overload
+
+from tvjit import _core, _dtypes
+from tvjit._core import Tensor
+from tvjit._dtypes import DType, as_dtype
+from tvjit._interop import asarray
+from tvjit._types import ArrayLike, DeviceLike, DTypeLike, Ints
+
+__all__ = [
+    "arange", "astype", "broadcast_arrays", "broadcast_to", "clip", "dump", "empty", "empty_like", "expand_dims",
+    "flip", "full", "full_like", "matrix_transpose", "moveaxis", "ones", "ones_like", "permute_dims", "repeat",
+    "reshape", "result_type", "roll", "squeeze", "take", "take_along_axis", "tile", "unstack", "zeros",
+    "zeros_like",
+]  # fmt: skip
+
+
+def _placed(tensor: Tensor, device: DeviceLike | None) -> Tensor:
+    return tensor if device is None else tensor.to(device)
+
+
+def arange(
+    start: SupportsIndex,
+    /,
+    stop: SupportsIndex | None = None,
+    step: SupportsIndex = 1,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """The integers of `range`, as `dtype` (`i64` by default). Takes no memory."""
+    start, stop = (0, start) if stop is None else (start, stop)
+    return _placed(_core._arange(start, stop, step, _dtypes.i64 if dtype is None else dtype), device)
+
+
+def _full(
+    shape: Ints, fill_value: complex, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    if dtype is not None and isinstance(fill_value, (int, float)):
+        return _placed(_core._full(dtype, shape, fill_value), device)
+    value = asarray(fill_value, dtype=dtype)
+    return _placed(value.broadcast_to(shape).astype(value.dtype), device)
+
+
+@overload
+def full(dtype: DTypeLike, shape: Ints, value: complex) -> Tensor: ...
+@overload
+def full(
+    shape: Ints, fill_value: complex, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor: ...
+def full(*args: Any, **kwargs: Any) -> Tensor:
+    """One value everywhere, in no memory: `full(dtype, shape, value)` or `full(shape, fill_value, dtype=)`."""
+    if len(args) == 3 or "value" in kwargs:
+        return (lambda dtype, shape, value: _full(shape, value, dtype=dtype))(*args, **kwargs)
+    return _full(*args, **kwargs)
+
+
+def zeros(shape: Ints, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> Tensor:
+    """As `full` with 0, and `f64` by default."""
+    return _full(shape, 0, dtype=_dtypes.f64 if dtype is None else dtype, device=device)
+
+
+def ones(shape: Ints, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> Tensor:
+    """As `full` with 1, and `f64` by default."""
+    return _full(shape, 1, dtype=_dtypes.f64 if dtype is None else dtype, device=device)
+
+
+def empty(shape: Ints, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> Tensor:
+    """Uninitialised row-major memory, of `f64` by default."""
+    return _core._empty(_dtypes.f64 if dtype is None else dtype, shape, "cpu" if device is None else device)
+
+
+def _like(x: ArrayLike, dtype: DTypeLike | None, device: DeviceLike | None) -> dict[str, Any]:
+    x = asarray(x)
+    return dict(shape=x.shape, dtype=x.dtype if dtype is None else dtype, device=device or x.device)
+
+
+def full_like(
+    x: ArrayLike, /, fill_value: complex, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """As `full`, with the shape, type and device of `x`."""
+    return _full(fill_value=fill_value, **_like(x, dtype, device))
+
+
+def zeros_like(
+    x: ArrayLike, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """As `zeros`, with the shape, type and device of `x`."""
+    return zeros(**_like(x, dtype, device))
+
+
+def ones_like(x: ArrayLike, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> Tensor:
+    """As `ones`, with the shape, type and device of `x`."""
+    return ones(**_like(x, dtype, device))
+
+
+def empty_like(
+    x: ArrayLike, /, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
+) -> Tensor:
+    """As `empty`, with the shape, type and device of `x`."""
+    return empty(**_like(x, dtype, device))
+
+
+def reshape(x: ArrayLike, /, shape: Ints, *, copy: bool | None = None) -> Tensor:
+    """As `Tensor.reshape`, which moves nothing. `copy=True` gives fresh memory."""
+    return asarray(asarray(x).reshape(shape), copy=copy)
+
+
+def permute_dims(x: ArrayLike, /, axes: Ints) -> Tensor:
+    """As `Tensor.permute`."""
+    return asarray(x).permute(axes)
+
+
+def matrix_transpose(x: ArrayLike, /) -> Tensor:
+    """As `Tensor.mT`."""
+    return asarray(x).mT
+
+
+def moveaxis(x: ArrayLike, source: Ints, destination: Ints, /) -> Tensor:
+    """As `Tensor.moveaxis`."""
+    return asarray(x).moveaxis(source, destination)
+
+
+def squeeze(x: ArrayLike, /, axis: Ints | None = None) -> Tensor:
+    """As `Tensor.squeeze`."""
+    return asarray(x).squeeze(axis)
+
+
+def expand_dims(x: ArrayLike, /, axis: Ints = 0) -> Tensor:
+    """As `Tensor.unsqueeze`."""
+    return asarray(x).unsqueeze(axis)
+
+
+def broadcast_to(x: ArrayLike, /, shape: Ints) -> Tensor:
+    """As `Tensor.broadcast_to`."""
+    return asarray(x).broadcast_to(shape)
+
+
+def broadcast_arrays(*arrays: ArrayLike) -> tuple[Tensor, ...]:
+    """Each of `arrays`, broadcast to their common shape."""
+    tensors = [asarray(x) for x in arrays]
+    shape = functools.reduce(_core.add, (zeros(x.shape) for x in tensors), zeros(())).shape
+    return tuple(x.broadcast_to(shape) for x in tensors)
+
+
+def flip(x: ArrayLike, /, axis: Ints | None = None) -> Tensor:
+    """As `Tensor.flip`."""
+    return asarray(x).flip(axis)
+
+
+def roll(x: ArrayLike, /, shift: Ints, axis: Ints | None = None) -> Tensor:
+    """As `Tensor.roll`."""
+    return asarray(x).roll(shift, axis)
+
+
+def tile(x: ArrayLike, repetitions: Ints, /) -> Tensor:
+    """As `Tensor.tile`."""
+    return asarray(x).tile(repetitions)
+
+
+def repeat(x: ArrayLike, repeats: SupportsIndex, /, axis: int | None = None) -> Tensor:
+    """As `Tensor.repeat`."""
+    return asarray(x).repeat(repeats, axis)
+
+
+def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:
+    """The slices of `x` along `axis`, as views."""
+    return tuple(asarray(x).moveaxis(axis, 0))
+
+
+def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None, mode: str = "raise") -> Tensor:
+    """As `Tensor.take`."""
+    return asarray(x).take(indices, axis, mode)
+
+
+def take_along_axis(x: ArrayLike, indices: ArrayLike, /, axis: int | None = -1) -> Tensor:
+    """As `Tensor.take_along_axis`."""
+    return asarray(x).take_along_axis(indices, axis)
+
+
+def astype(
+    x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike | None = None
+) -> Tensor:
+    """As `Tensor.astype`. With `copy=False`, a tensor that already has the type is returned as it is."""
+    return _placed(asarray(x).astype(dtype) if copy else asarray(x, dtype=dtype), device)
+
+
+def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Tensor:
+    """`minimum(maximum(x, min), max)`. A bound that is None does not bind."""
+    if min is not None:
+        return _core.maximum(x, min) if max is None else _core._clip(x, min, max)
+    return +asarray(x) if max is None else _core.minimum(x, max)
+
+
+def result_type(*arrays_and_dtypes: ArrayLike | DTypeLike) -> DType:
+    """The type to which operands such as these are promoted."""
+
+    def stand_in(x: Any) -> Any:
+        if type(x) in (builtins.bool, int, float):
+            return x
+        return _core._full(asarray(x).dtype if _core._is_array(x) else as_dtype(x), (), 0)
+
+    first, *rest = sorted(map(stand_in, arrays_and_dtypes), key=lambda x: not isinstance(x, Tensor))
+    return functools.reduce(lambda x, y: _core.where(True, x, y), rest, asarray(first)).dtype
+
+
+def dump(outputs: Tensor | Iterable[Tensor], stage: str = "summary", *, arch: str = "sm_90") -> str:
+    """One stage of what evaluating `outputs` would do. Evaluates nothing, and needs no GPU.
+
+    The stages are those of `tvjit-dump`: summary, graph, map, schedule, cuda, ptx, llvm, asm and dot.
+    """
+    return _core._dump([outputs] if isinstance(outputs, Tensor) else outputs, stage, arch)

@@ -1,0 +1,92 @@
+"""Takes nested arguments and results apart, into run-time values and a hashable description of the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from tvjit import _core
+
+
+@dataclass(frozen=True, slots=True)
+class Static:
+    """A value that is part of the signature."""
+
+    key: Hashable
+    value: Any = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """A tuple, list or dict."""
+
+    kind: type
+    names: tuple[Hashable, ...]
+    children: tuple[Tree, ...]
+
+
+Tree: TypeAlias = Branch | Static | None  # None stands for a run-time value.
+
+
+def _is_branch(value: object) -> bool:
+    return type(value) in (tuple, list, dict) or (isinstance(value, tuple) and hasattr(value, "_fields"))
+
+
+def _items(branch: Any) -> Any:
+    return branch.values() if type(branch) is dict else branch
+
+
+def _has_array(value: object) -> bool:
+    return any(map(_has_array, _items(value))) if _is_branch(value) else _core._is_array(value)
+
+
+def _branch(value: Any, children: list[Tree]) -> Branch:
+    return Branch(type(value), tuple(value) if type(value) is dict else (), tuple(children))
+
+
+def describe(value: Any) -> Branch | Static:
+    """All of `value` as part of the signature. 1, 1.0 and True differ there, and so do 0.0 and -0.0."""
+    if isinstance(value, Static):
+        return value
+    if _is_branch(value):
+        return _branch(value, [describe(item) for item in _items(value)])
+    if isinstance(value, (slice, float, complex)):
+        return Static((type(value), repr(value)), value)
+    try:
+        hash(value)
+    except TypeError:
+        raise TypeError(f"a static argument must be hashable, which {type(value).__name__} is not") from None
+    return Static((type(value), value), value)
+
+
+def split_argument(value: Any, leaves: list[Any]) -> Tree:
+    """Appends the arrays and numbers in `value` to `leaves`. A container with no array in it is static."""
+    if type(value) in (int, float) or _core._is_array(value):
+        leaves.append(value)
+        return None
+    if _has_array(value):
+        return _branch(value, [split_argument(item, leaves) for item in _items(value)])
+    return describe(value)
+
+
+def split_result(value: Any, leaves: list[Any]) -> Tree:
+    """Appends all that is not None or a container to `leaves`."""
+    if value is None:
+        return describe(None)
+    if _is_branch(value):
+        return _branch(value, [split_result(item, leaves) for item in _items(value)])
+    leaves.append(value)
+    return None
+
+
+def join(tree: Tree, leaves: Iterator[Any]) -> Any:
+    """Undoes a split, with other leaves."""
+    if tree is None:
+        return next(leaves)
+    if isinstance(tree, Static):
+        return tree.value
+    items = [join(child, leaves) for child in tree.children]
+    if tree.kind is dict:
+        return dict(zip(tree.names, items, strict=True))
+    return tree.kind(items) if tree.kind in (tuple, list) else tree.kind(*items)
