@@ -273,9 +273,9 @@ Expr Composer::reinterpretation(const GraphNode& node, const Point& point) {
     const Expr word = word_at(quotient(position, parts));
     return parts == 1 ? bitcast(word, type) : extract_part(word, remainder(position, parts), type);
   }
-  llvm::SmallVector<Expr, 8> parts;
-  for (int k = 0, count = size_of(type) / source_bytes; k < count; ++k)
-    parts.push_back(word_at(position * count + k));
+  const int count = size_of(type) / source_bytes;
+  std::vector<Expr> parts(count);
+  for (int k = 0; k < count; ++k) parts[k] = word_at(position * count + k);
   return join_parts(parts, type);
 }
 

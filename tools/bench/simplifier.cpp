@@ -2,6 +2,7 @@
 #include <chrono>
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/Error.h>
 #include <llvm/Support/MemoryBuffer.h>
 
 #include "compiler/fuse/plan.h"
