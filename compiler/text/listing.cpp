@@ -308,7 +308,7 @@ Listing::Listing(const Graph& graph, const Annotations& annotations)
   for (const int node : order_) {
     Statement& statement = statements_[node];
     if (statement.name.empty())
-      statement.name = namer(is_input(node) ? format("x{0}", inputs++) : format("t{0}", others++));
+      statement.name = namer(is_input(node) ? format("x{0}", inputs++) : format("v{0}", others++));
     statement.expression = Speller(graph, annotations, statements_, node).expression();
   }
 }

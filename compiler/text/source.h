@@ -28,4 +28,9 @@ std::string printable(std::string_view text);
 /// `printable(text)` in quotes, cut short if it is long.
 std::string quote(std::string_view text);
 
+/// As "1 input" or "2 inputs".
+inline std::string counted(int64_t count, std::string_view noun) {
+  return format("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
+}
+
 }  // namespace tvjit::text

@@ -4,7 +4,7 @@
 
 #include "compiler/fuse/generalize.h"
 #include "compiler/schedule/schedule.h"
-#include "compiler/support/fail.h"
+#include "compiler/text/source.h"
 #include "runtime/toolchain.h"
 
 namespace tvjit::inspect {
@@ -75,8 +75,8 @@ std::string schedule_stage(const Subject& subject) {
   for (const ShownKernel& kernel : on_gpu) text += schedule_text(kernel, gpu_launch_text(kernel.launch));
   text += format("\nHost ({0}, {1}-byte vectors)\n", host_target().cpu, host_target().vector_bytes);
   for (const ShownKernel& kernel : host_kernels(subject))
-    text += schedule_text(kernel, format("{0} work item(s) on up to {1} thread(s)", kernel.launch.blocks,
-                                         kernel.launch.threads));
+    text += schedule_text(kernel, format("{0} on up to {1}", text::counted(kernel.launch.blocks, "work item"),
+                                         text::counted(kernel.launch.threads, "thread")));
   return text;
 }
 

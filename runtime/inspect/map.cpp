@@ -3,6 +3,7 @@
 
 #include "compiler/support/fail.h"
 #include "compiler/text/element.h"
+#include "compiler/text/source.h"
 #include "runtime/inspect/subject.h"
 
 namespace tvjit::inspect {
@@ -11,6 +12,7 @@ namespace {
 /// Each node's map is simplified afresh, so showing all of them costs the square of their number.
 constexpr size_t kMostNodesInDetail = 500;
 constexpr size_t kLongestExpression = 2000;
+constexpr size_t kLongestStep = 160;
 
 std::string_view kind_text(const MapSummary& map) { return kMapKinds[static_cast<int>(map.kind)]; }
 
@@ -60,9 +62,8 @@ std::string broken_axis(const Shape& source, const Dims& result) {
     for (int axis = result.size() - 1; axis >= 0 && inner < run; inner *= result[axis--])
       if (run < inner * result[axis])
         return format(
-            "its axis {0} would need more than one stride, as it joins an axis of stride {1} to one of "
-            "stride {2}",
-            axis, runs.strides[k - 1], runs.strides[k]);
+            "its axis {0} joins an axis of stride {1} to one of stride {2}, so no one stride walks it", axis,
+            runs.strides[k - 1], runs.strides[k]);
   }
   return "its axes do not line up with the strides beneath";
 }
@@ -106,7 +107,7 @@ std::string why_not_a_view(const Subject& subject, int node) {
   const GraphNode& culprit = graph[node];
   const bool is_made_up =
       !culprit.inputs.empty() && !is_view(culprit.inputs[0]) && culprit.primitive < Primitive::Pad;
-  return format("not a view from `{0}` on: {1}", subject.statement(node),
+  return format("not a view, because of {0}:\n  {1}", subject.statement(node),
                 obstacle(subject, is_made_up ? graph[culprit.inputs[0]] : culprit));
 }
 
@@ -119,7 +120,7 @@ std::string map_stage(const Subject& subject) {
   } else {
     for (const int node : subject.listing.order())
       text += format("{0}\n    {1,-9}  {2}\n", subject.statement(node), kind_text(subject.map_of(node)),
-                     map_text(subject, node));
+                     abridge(map_text(subject, node), kLongestStep));
   }
 
   for (auto [position, output] : llvm::enumerate(graph.outputs)) {
@@ -132,8 +133,7 @@ std::string map_stage(const Subject& subject) {
   }
 
   const Plan plan = make_plan(subject.evaluated, Execution::Gpu);
-  text += format("\nRow-major outputs take {0} kernel{1} on a GPU.\n", plan.steps.size(),
-                 plan.steps.size() == 1 ? "" : "s");
+  text += format("\nRow-major outputs take {0} on a GPU.\n", text::counted(plan.steps.size(), "kernel"));
   for (auto [position, step] : llvm::enumerate(plan.steps))
     if (!step.reason.empty()) text += format("    kernel {0} is split off: {1}\n", position + 1, step.reason);
   return text;

@@ -53,6 +53,7 @@ int first_column_axis(const Dims& shape) {
 /// The rows or the columns of a panel.
 struct Side {
   std::vector<Dims> points;  ///< The coordinates on the axes of this side.
+  int cell = kLargestCell;   ///< The size of one, in pixels.
   int64_t run = 1;           ///< The points between two gaps.
   bool is_sampled = false;
 
@@ -65,6 +66,7 @@ struct Side {
       largest = std::min(most, largest - 1);
     }
     is_sampled = counts != extents;
+    cell = std::min<int>(kLargestCell, kPanelSize / count_elements(counts));
     for (const int64_t count : counts)
       if (count > 1) run = count;
     for (int64_t position = 0; position < count_elements(counts); ++position) {
@@ -75,26 +77,21 @@ struct Side {
     }
   }
 
-  [[nodiscard]] int64_t place(int64_t position, int cell) const {
-    return position * cell + position / run * kGap;
-  }
-  [[nodiscard]] int64_t length(int cell) const {
-    return points.empty() ? 0 : place(std::ssize(points) - 1, cell) + cell;
-  }
+  [[nodiscard]] int64_t place(int64_t position) const { return position * cell + position / run * kGap; }
+  [[nodiscard]] int64_t length() const { return points.empty() ? 0 : place(std::ssize(points) - 1) + cell; }
 };
 
 /// One tensor, as a grid whose cells are in row-major order.
 struct Panel {
   int node;
   Side rows, columns;
-  int cell = kLargestCell;
   std::vector<llvm::SmallVector<Origin, 2>> origins;  ///< For each cell.
   std::string title, subtitle;
 
   [[nodiscard]] int64_t width() const {
-    return std::max<int64_t>(columns.length(cell), kCharacter * std::max(title.size(), subtitle.size()));
+    return std::max<int64_t>(columns.length(), kCharacter * std::max(title.size(), subtitle.size()));
   }
-  [[nodiscard]] int64_t height() const { return kHeading + rows.length(cell) + kMargin; }
+  [[nodiscard]] int64_t height() const { return kHeading + rows.length() + kMargin; }
 };
 
 std::string axes_text(int first, int last) {
@@ -112,8 +109,7 @@ Panel make_panel(const Subject& subject, int node, int64_t most,
   const int split = first_column_axis(shape);
   panel.rows = Side(shape.range(0, split), most);
   panel.columns = Side(shape.range(split, shape.size()), most);
-  panel.cell = std::min<int>(kLargestCell,
-                             kPanelSize / std::max(panel.rows.points.size(), panel.columns.points.size()));
+
   panel.subtitle = format("{0}{1}{2}", split == 0 ? "" : axes_text(0, split) + " down, ",
                           shape.empty() ? "one element" : axes_text(split, shape.size()) + " across",
                           panel.rows.is_sampled || panel.columns.is_sampled ? ", sampled" : "");
@@ -179,11 +175,11 @@ class Picture {
     for (const auto& origins : panel.origins) {
       for (const Origin& origin : origins) is_read_.insert(origin.node);
       if (origins.size() > 1) notes_.insert("A cell with stripes is computed from several elements.");
-      if (origins.empty()) notes_.insert("A grey cell comes from no input.");
+      if (origins.empty() && !finder.has_lost_track()) notes_.insert("A grey cell comes from no input.");
     }
     if (finder.has_guessed()) notes_.insert("Indices that are loaded from an input are made up here.");
     if (finder.has_lost_track())
-      notes_.insert("What a scatter or another separate kernel makes is not followed.");
+      notes_.insert("What a scatter or another separate kernel makes is not followed, and is grey.");
   }
 
   void add_input(int node) {
@@ -202,7 +198,7 @@ class Picture {
     const double share = llvm::find(sources_, origin.node) - sources_.begin();
     const double spread = sources_.size() == 1 ? 0.75 : 0.55;
     return colour_text((share + spread * fraction(origin.position % columns, columns)) / sources_.size(),
-                       0.86 - 0.5 * fraction(origin.position / columns, rows));
+                       0.88 - 0.44 * fraction(origin.position / columns, rows));
   }
 
   /// Returns the right and the bottom edge.
@@ -213,30 +209,31 @@ class Picture {
       draw_text(left, top + kLine * 3 / 2, R"(fill="#666")", panel.subtitle);
       const int64_t columns = std::ssize(panel.columns.points);
       for (auto [position, origins] : llvm::enumerate(panel.origins))
-        draw_cell(left + panel.columns.place(position % columns, panel.cell),
-                  top + kHeading + panel.rows.place(position / columns, panel.cell), panel.cell, origins);
+        draw_cell(left + panel.columns.place(position % columns),
+                  top + kHeading + panel.rows.place(position / columns), panel, origins);
       right = std::max(right, left + panel.width());
       top += panel.height();
     }
     return {right, top};
   }
 
-  void draw_cell(int64_t x, int64_t y, int cell, llvm::ArrayRef<Origin> origins) {
-    const bool is_large = cell >= kSmallestNumberedCell;
-    const int size = is_large ? cell - 1 : cell;
+  void draw_cell(int64_t x, int64_t y, const Panel& panel, llvm::ArrayRef<Origin> origins) {
+    const bool is_large = std::min(panel.rows.cell, panel.columns.cell) >= kSmallestNumberedCell;
+    const int border = is_large ? 1 : 0, width = panel.columns.cell - border,
+              height = panel.rows.cell - border;
     const auto draw_stripe = [&](int from, int to, std::string_view colour, std::string_view tip) {
       body_ += format(R"(<rect x="{0}" y="{1}" width="{2}" height="{3}" fill="{4}"><title>{5}</title></rect>)"
                       "\n",
-                      x + from, y, to - from, size, colour, escape_markup(tip));
+                      x + from, y, to - from, height, colour, escape_markup(tip));
     };
-    if (origins.empty()) draw_stripe(0, size, kGrey, "no input");
+    if (origins.empty()) draw_stripe(0, width, kGrey, "no input element");
     for (auto [k, origin] : llvm::enumerate(origins))
-      draw_stripe(size * k / origins.size(), size * (k + 1) / origins.size(), colour_of(origin),
+      draw_stripe(width * k / origins.size(), width * (k + 1) / origins.size(), colour_of(origin),
                   abridge(subject_.listing[origin.node].name, 40) +
                       to_string(coordinates_of(origin.position, subject_.recorded[origin.node].shape)));
     if (is_large && origins.size() == 1 &&
         count_elements(subject_.recorded[origins[0].node].shape) <= kMostNumbered)
-      draw_text(x + size / 2, y + size / 2 + 4,
+      draw_text(x + width / 2, y + height / 2 + 4,
                 R"(font-size="10" text-anchor="middle" pointer-events="none")",
                 std::to_string(origins[0].position));
   }

@@ -1,7 +1,5 @@
 #include "runtime/inspect/print.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 #include "runtime/debug.h"
 #include "runtime/inspect/subject.h"
 #include "tvjit/inspect.h"
@@ -16,15 +14,19 @@ text::Annotations annotations_of(llvm::ArrayRef<uint64_t> scalars) {
   return annotations;
 }
 
+bool applies(std::string_view stage, Execution execution) {
+  return execution == Execution::Host ? stage != "cuda" && stage != "ptx" : stage != "llvm" && stage != "asm";
+}
+
 }  // namespace
 
 std::string to_tv(const Graph& graph, llvm::ArrayRef<uint64_t> scalars) {
   return text::Listing(graph, annotations_of(scalars)).program();
 }
 
-void debug_stages(const Graph& graph, llvm::ArrayRef<uint64_t> scalars, Execution /*execution*/) {
+void debug_stages(const Graph& graph, llvm::ArrayRef<uint64_t> scalars, Execution execution) {
   for (const Stage& stage : stages()) {
-    if (!debugging(stage.name)) continue;
+    if (!debugging(stage.name) || !applies(stage.name, execution)) continue;
     debug_print(stage.name,
                 print_stage(inspect::Subject(graph, graph, annotations_of(scalars), {}), stage.name));
   }

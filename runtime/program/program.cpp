@@ -61,7 +61,8 @@ const std::vector<Program::Port>& Program::outputs() const { return state_->outp
 
 std::vector<Tensor> Program::record(std::span<const Tensor> inputs) const {
   if (inputs.size() != state_->inputs.size())
-    fail("{0} has {1} input(s), but is given {2}", state_->file_name, state_->inputs.size(), inputs.size());
+    fail("{0} has {1}, but is given {2}", state_->file_name, text::counted(state_->inputs.size(), "input"),
+         inputs.size());
   for (auto [port, given] : llvm::zip_equal(state_->inputs, inputs)) check_input(port, given);
   std::vector<Tensor> outputs;
   for (Label& output : state_->trace(inputs).outputs) outputs.push_back(std::move(output.tensor));

@@ -45,8 +45,7 @@ int run_tool(int argc, char** argv, const std::string& overview, llvm::function_
   // A limit on the size of files then gives an error, which leaves no half-written file behind.
   std::signal(SIGXFSZ, SIG_IGN);
   llvm::cl::HideUnrelatedOptions(options());
-  for (const char* shown : {"help-hidden", "help-list"})
-    llvm::cl::getRegisteredOptions()[shown]->setHiddenFlag(llvm::cl::ReallyHidden);
+
   llvm::cl::SetVersionPrinter([&](llvm::raw_ostream& out) { out << name << " " TVJIT_VERSION "\n"; });
   if (!llvm::cl::ParseCommandLineOptions(argc, argv, overview, &llvm::errs())) return 1;
   try {

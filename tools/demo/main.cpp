@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "compiler/support/fail.h"
+#include "compiler/text/source.h"
 #include "tools/common/command_line.h"
 #include "tools/common/made_up.h"
 #include "tools/common/timing.h"
@@ -70,8 +70,8 @@ void demonstrate() {
   const int64_t launches = stats().launches;
   const Tensor result = move({x})[0];
   const int64_t kernels = stats().launches - launches, bytes = 2 * bytes_of({&result, 1});
-  section(format("The speed of making y row-major: {0} kernel(s), {1:f1} MB read and written.", kernels,
-                 1e-6 * static_cast<double>(bytes)),
+  section(format("The speed of making y row-major: {0}, {1:f1} MB read and written.",
+                 text::counted(kernels, "kernel"), 1e-6 * static_cast<double>(bytes)),
           format("the chain     {0}\na plain copy  {1}",
                  speed_text(warm_median(device, [&] { move({x}); }), bytes),
                  speed_text(warm_median(device, [&] { copy({result}); }), bytes)));

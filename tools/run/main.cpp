@@ -2,8 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "compiler/support/fail.h"
 #include "compiler/text/element.h"
+#include "compiler/text/source.h"
 #include "tools/common/command_line.h"
 #include "tools/common/made_up.h"
 #include "tools/common/timing.h"
@@ -34,8 +34,8 @@ void check_count(llvm::ArrayRef<Program::Port> ports, size_t files, std::string_
   if (files == 0 || files == ports.size()) return;
   llvm::SmallVector<llvm::StringRef> names;
   for (const Program::Port& port : ports) names.push_back(port.name);
-  fail("the program has {0} {1}(s){2}{3}, but {4} file(s) are given", ports.size(), role,
-       ports.empty() ? "" : ": ", llvm::join(names, ", "), files);
+  fail("the program has {0}{1}{2}, but is given {3}", text::counted(ports.size(), role),
+       ports.empty() ? "" : ": ", llvm::join(names, ", "), text::counted(files, "file"));
 }
 
 Tensor load_input(const Program::Port& port, const std::string& path) {
