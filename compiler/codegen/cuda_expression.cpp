@@ -43,6 +43,10 @@ Text float_literal(Unsigned bits, ir::Type type) {
 }
 
 Text literal(ir::Type type, int64_t bits) {
+  if (type.lanes > 1) {
+    const std::vector lanes(type.lanes, literal({type.element}, bits));
+    return {format("make_{0}({1})", type_name(type), joined(lanes)), Precedence::Primary, type};
+  }
   if (type.element == DType::Bool) return {bits != 0 ? "true" : "false", Precedence::Primary, type};
   if (type.element == DType::F32) return float_literal<float>(static_cast<uint32_t>(bits), type);
   if (type.element == DType::F64) return float_literal<double>(static_cast<uint64_t>(bits), type);
@@ -122,6 +126,7 @@ class Speller {
       case Code::Sin: return maths("sin");
       case Code::Cos: return maths("cos");
       case Code::Pow: return maths("pow");
+      case Code::Splat: return call("make_" + type_name(type_), std::vector(type_.lanes, operands_[0]));
       case Code::Pack: return call("make_" + type_name(type_), operands_);
       case Code::Extract: return extract();
       case Code::Intrinsic:
@@ -250,8 +255,8 @@ class Speller {
 
 std::string type_name(ir::Type type) {
   if (type.lanes > 1) {
-    invariant(type.element == DType::U32 && (type.lanes == 2 || type.lanes == 4), "CUDA vectors are words");
-    return format("uint{0}", type.lanes);
+    invariant(type.element == DType::U32 || type.element == DType::U64, "CUDA vectors are unsigned words");
+    return format(type.element == DType::U32 ? "uint{0}" : "ulonglong{0}", type.lanes);
   }
   switch (type.element) {
     case DType::Bool: return "bool";

@@ -64,11 +64,9 @@ void add_atomically(ir::Builder& builder, const Store& store, Value offset, Valu
 
 }  // namespace
 
-void bind_winners(ir::Builder& builder, ir::Emitter& emit, llvm::ArrayRef<Expr> roots) {
-  for (const Expr winner : nodes_under(roots, Kind::Winner)) {
-    const auto operands = table_operands(builder, static_cast<int>(winner->number), emit(winner[0]));
-    emit.bind(winner, ir::named("winner", builder.intrinsic(kFindWinner, {DType::I64}, operands)));
-  }
+Value find_winner(ir::Builder& builder, ir::Emitter& emit, Expr winner) {
+  const auto operands = table_operands(builder, static_cast<int>(winner->number), emit(winner[0]));
+  return ir::named("winner", builder.intrinsic(kFindWinner, {DType::I64}, operands));
 }
 
 void store_element(ir::Builder& builder, ir::Emitter& emit, const Store& store) {

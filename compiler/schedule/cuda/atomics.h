@@ -5,8 +5,8 @@
 /// The parts of a scatter whose points may collide.
 namespace tvjit::cuda {
 
-/// Looks up each Winner under `roots`, and binds it in `emit`.
-void bind_winners(ir::Builder& builder, ir::Emitter& emit, llvm::ArrayRef<Expr> roots);
+/// The value of a Winner.
+ir::Value find_winner(ir::Builder& builder, ir::Emitter& emit, Expr winner);
 
 /// A store of any kind, for one element.
 void store_element(ir::Builder& builder, ir::Emitter& emit, const Store& store);

@@ -1,0 +1,169 @@
+// The schedules with no shared memory: the packs of a box, in row-major order, are dealt out to the threads.
+#include "compiler/schedule/cuda/box_schedule.h"
+#include "compiler/schedule/cuda/guard.h"
+#include "compiler/schedule/cuda/pack.h"
+#include "compiler/schedule/cuda/points.h"
+#include "compiler/schedule/cuda/probe.h"
+#include "compiler/support/fail.h"
+
+namespace tvjit::cuda {
+namespace {
+
+using ir::Code;
+using ir::Value;
+
+constexpr int kMostSteps = 8;
+constexpr int kMostPoints = 64;
+/// How many points may share a load along an axis that it does not depend on.
+constexpr int64_t kMostSharing = 4;
+/// Twice what keeps an H100 busy when all its threads are resident.
+constexpr int64_t kBytesInFlight = 32;
+
+struct Walk {
+  Dims pack;
+  Coordinates counts;  ///< Of packs, on each axis.
+  Stores stores;       ///< Of one pack.
+};
+
+Walk walk_of(const Box& box, const Dims& pack) {
+  Walk walk{pack};
+  llvm::SmallVector<Overrun> overruns;
+  Coordinates reach;
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    const Expr extent = box.extents[axis];
+    walk.counts.push_back(ceil_div(extent, pack[axis]));
+    // The threads that the last block has to spare carry on along the first axis.
+    const int64_t spare = axis == 0 ? kThreads * kMostSteps : 0;
+    reach.push_back(walk.counts.back() + spare);
+    if (spare > 0 || known_divisor(extent) % pack[axis] != 0)
+      overruns.push_back({axis, (spare + 1) * pack[axis], extent});
+  }
+  walk.stores = stores_of_pack(guarded(box.stores, overruns), pack, reach);
+  return walk;
+}
+
+/// Whether the first block uses wide accesses and whole sectors, and asks for each sector about once.
+bool is_efficient(const Nest& nest, const Walk& walk) {
+  Dims counts;
+  for (const Expr count : walk.counts) counts.push_back(estimate(count));
+  std::vector<Dims> points;
+  for (int64_t thread = 0; thread < std::min<int64_t>(kThreads, product_over(counts)); ++thread)
+    points.push_back(coordinates_of(thread, counts));
+
+  int64_t requested = 0, narrow_sectors = 0, bytes = 0;
+  llvm::SmallVector<int64_t> touched;
+  for (const Request& request : requests_of(nest, walk.stores)) {
+    Probe probe(request);
+    for (size_t first = 0; first < points.size(); first += kWarp) {
+      llvm::SmallVector<int64_t, kWarp> sectors;
+      for (const Dims& point : llvm::ArrayRef(points).drop_front(first).take_front(kWarp))
+        sectors.push_back(probe.address(point) / kSectorBytes);
+      bytes += std::ssize(sectors) * request.width;
+      sectors.truncate(count_distinct(sectors));
+      requested += std::ssize(sectors);
+      if (request.width < kVectorBytes) narrow_sectors += std::ssize(sectors);
+      for (const int64_t sector : sectors)
+        touched.push_back(llvm::hash_combine(request.is_store, request.buffer, sector));
+    }
+  }
+  const auto share = [&](int64_t sectors) {
+    return static_cast<double>(sectors) / static_cast<double>(requested);
+  };
+  return share(count_distinct(touched)) >= 0.91 && share(bytes / kSectorBytes) >= 0.7 &&
+         share(narrow_sectors) <= 0.1;
+}
+
+/// Stretches the pack along the axis on which the most loaded bytes stay the same.
+Dims with_shared_loads(Dims pack, const Box& box, const Effort& effort) {
+  const std::vector<Stream> streams = streams_of(box.stores);
+  const int64_t stored = product_over(pack) * streams[0].size * std::ssize(box.stores);
+  int best = -1;
+  int64_t most = stored / 4 - 1;
+  for (int axis = 0; axis + 1 < box.rank(); ++axis) {
+    int64_t bytes = 0;
+    for (const Stream& stream : streams)
+      if (!stream.offset->depends_on(axis) && stream.offset->depends_on(box.rank() - 1) && pack[axis] == 1)
+        bytes += product_over(pack, stream.offset->axes) * stream.size * stream.count();
+    if (bytes > 0 && bytes >= most) std::tie(best, most) = std::pair(axis, bytes);
+  }
+  if (best < 0) return pack;
+  const int64_t room =
+      std::min({kMostSharing, kMostPoints / product_over(pack), effort.block_bytes / kThreads / stored});
+  pack[best] =
+      std::clamp<int64_t>(constant_of(box.extents[best]).value_or(room), 1, std::max<int64_t>(room, 1));
+  return pack;
+}
+
+/// How many packs a thread takes, to have enough bytes in flight.
+int steps_of(const Nest& nest, const Walk& walk, const Effort& effort) {
+  int64_t loaded = 0, stored = 0;
+  bool gathers = false;
+  for (const Request& request : requests_of(nest, walk.stores)) {
+    (request.is_store ? stored : loaded) += request.width;
+    gathers |= request.offset->contains(Kind::Lookup);
+  }
+  const int64_t wanted =
+      std::min({ceil_div(kBytesInFlight * (gathers ? 2 : 1), loaded > 0 ? loaded : kVectorBytes),
+                effort.block_bytes / kThreads / std::max<int64_t>({stored, loaded / 2, 4}),
+                int64_t{kMaxAxes / walk.pack.size()},
+                static_cast<int64_t>(2048 / nodes_under(roots_of(walk.stores)).size())});
+  return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(wanted, 1, kMostSteps)));
+}
+
+void emit_walk(ir::Builder& builder, const Walk& walk, int steps, Value block) {
+  Arena& arena = builder.arena();
+  const int rank = walk.pack.size();
+  const Expr position = arena.axis(0, Range{0, builder.nest().is_wide ? INT64_MAX / 2 : INT32_MAX});
+  const Coordinates coordinates = unflatten(position, walk.counts);
+  const auto axes = nodes_under(roots_of(walk.stores), Kind::Axis);
+  const Value start = builder.binary(Code::Multiply, block, int64_t{kThreads} * steps);
+  const Value first =
+      ir::named("position", builder.binary(Code::Add, start, builder.builtin(ir::Builtin::Thread)));
+
+  // Each step has axes of its own, so that one emitter sees the loads of all.
+  ir::Emitter emit(builder);
+  Stores stores;
+  for (int step = 0; step < steps; ++step) {
+    ir::Emitter locate(builder);
+    locate.bind_axis(0, builder.binary(Code::Add, first, int64_t{kThreads} * step));
+    Substitution renumber;
+    for (const Expr axis : axes) {
+      const int number = static_cast<int>(axis->number);
+      const char* stem = walk.pack[number] > 1 ? "pack" : "i";
+      emit.bind_axis(step * rank + number,
+                     ir::named(format("{0}{1}", stem, number), locate(coordinates[number])));
+      renumber.set_axis(number, arena.axis(step * rank + number, axis->range));
+    }
+    llvm::append_range(stores, substitute(walk.stores, renumber));
+  }
+  PointEmitter(builder, std::move(emit)).run(stores);
+}
+
+BoxSchedule schedule_walk(const Nest& nest, const char* name, const Walk& walk, const Effort& effort) {
+  const int steps = steps_of(nest, walk, effort);
+  const Expr packs = volume_of(*nest.arena, Box{walk.counts});
+  return {name,
+          format("Each thread moves {0} x {1} points straight from memory to memory.", steps, walk.pack),
+          ceil_div(packs, int64_t{kThreads} * steps), 0,
+          [walk, steps](ir::Builder& builder, Value block, Value /*shared*/) {
+            emit_walk(builder, walk, steps, block);
+          }};
+}
+
+}  // namespace
+
+std::optional<BoxSchedule> schedule_vectors(const Nest& nest, const Box& box, const Effort& effort) {
+  Dims pack = Dims::filled(box.rank(), 1);
+  for (const Stream& stream : main_streams(box))
+    if (stream.is_store) pack = aligned_pack(pack, stream, box.extents, kVectorBytes, kMostPoints);
+  for (const Dims& candidate : {with_shared_loads(pack, box, effort), pack})
+    if (const Walk walk = walk_of(box, candidate); is_efficient(nest, walk))
+      return schedule_walk(nest, "vectors", walk, effort);
+  return std::nullopt;
+}
+
+BoxSchedule schedule_elements(const Nest& nest, const Box& box, const Effort& effort) {
+  return schedule_walk(nest, "elements", walk_of(box, Dims::filled(box.rank(), 1)), effort);
+}
+
+}  // namespace tvjit::cuda

@@ -1,0 +1,154 @@
+#include "compiler/schedule/cuda/points.h"
+
+#include "compiler/schedule/cuda/atomics.h"
+#include "compiler/schedule/cuda/intrinsics.h"
+
+namespace tvjit::cuda {
+namespace {
+
+using ir::Code;
+using ir::Value;
+
+constexpr int kWordBytes = 4;
+/// Offsets up to this fit in an instruction, and within the room that 32-bit indices leave.
+constexpr int64_t kImmediateBytes = 1 << 22;
+
+ir::Type type_of(const Request& request) {
+  const int size = request.element_bytes();
+  if (request.width == size) return {ir::carrier_of(request.elements[0].value->type)};
+  const int lane = std::min(request.width, std::max(size, kWordBytes));
+  return {ir::unsigned_type(lane), request.width / lane};
+}
+
+bool reads_memory(Expr expr) { return expr->kind == Kind::Load || expr->kind == Kind::Winner; }
+
+/// The Loads and Winners under `roots`, in rounds of which each needs only the earlier ones.
+std::vector<llvm::SmallVector<Expr, 8>> rounds_of(llvm::ArrayRef<Expr> roots) {
+  std::vector<llvm::SmallVector<Expr, 8>> rounds;
+  llvm::DenseMap<Expr, size_t> ready_after;
+  for (const Expr node : nodes_under(roots)) {
+    size_t round = 0;
+    for (const Expr operand : node->operands) round = std::max(round, ready_after.lookup(operand));
+    if (reads_memory(node)) {
+      if (round == rounds.size()) rounds.emplace_back();
+      rounds[round++].push_back(node);
+    }
+    ready_after[node] = round;
+  }
+  return rounds;
+}
+
+}  // namespace
+
+void PointEmitter::run(llvm::ArrayRef<Store> stores) {
+  load_all(roots_of(stores));
+  for (const Request& request : store_requests(builder_.nest(), stores)) {
+    const Value value = stored_value(request);
+    const auto [memory, offset] = address(request);
+    builder_.store(memory, offset, value, {request.width, request.width}, emit_.mask(request.condition));
+  }
+  for (const Store& store : stores)
+    if (store.kind != StoreKind::Set) store_element(builder_, emit_, store);
+}
+
+void PointEmitter::load_all(llvm::ArrayRef<Expr> roots) {
+  for (llvm::SmallVector<Expr, 8>& round : rounds_of(roots)) {
+    llvm::erase_if(round, [&](Expr node) { return !loaded_.try_emplace(node).second; });
+    for (const Expr node : round)
+      if (node->kind == Kind::Winner) emit_.bind(node, find_winner(builder_, emit_, node));
+    llvm::erase_if(round, [](Expr node) { return node->kind == Kind::Winner; });
+
+    // The checks of indices branch, so they all come before the loads.
+    const std::vector<Request> requests = load_requests(builder_.nest(), round);
+    for (const Request& request : requests) {
+      address(request);
+      emit_.mask(request.condition);
+    }
+    llvm::SmallVector<Value, 16> values;
+    for (const Request& request : requests) {
+      const auto [memory, offset] = address(request);
+      values.push_back(builder_.load(type_of(request), memory, offset, {request.width, request.width},
+                                     emit_.mask(request.condition)));
+    }
+    for (const auto& [request, value] : llvm::zip(requests, values)) unpack(request, value);
+  }
+}
+
+void PointEmitter::unpack(const Request& request, Value value) {
+  const int size = request.element_bytes();
+  const int lane_bytes = size_of(value->type.element);
+  for (const auto [load, byte] : request.elements) {
+    Value bits = builder_.extract(value, byte / lane_bytes);
+    if (size < lane_bytes) {
+      loaded_[load] = {builder_.convert(bits, DType::U32), byte % lane_bytes};
+      bits = builder_.binary(Code::ShiftRight, bits, int64_t{8} * (byte % lane_bytes));
+      bits = builder_.convert(bits, ir::unsigned_type(size));
+    }
+    emit_.bind(load, builder_.bitcast(bits, {ir::carrier_of(load->type)}));
+  }
+}
+
+std::pair<Value, Value> PointEmitter::address(const Request& request) {
+  const Value memory = is_shared(builder_.nest(), request.buffer) ? shared_ : builder_.buffer(request.buffer);
+  const int64_t immediate = request.offset->number % (kImmediateBytes / request.width);
+  if (immediate == 0 || constant_of(request.offset)) return {memory, emit_(request.offset)};
+  return {builder_.intrinsic(kAdvance, type_of(request), {memory, emit_(request.offset - immediate)}),
+          builder_.index(immediate)};
+}
+
+Value PointEmitter::stored_value(const Request& request) {
+  const ir::Type type = type_of(request);
+  llvm::SmallVector<Expr, 16> elements;
+  for (const Request::Element& element : request.elements) elements.push_back(element.value);
+  const size_t per_lane = elements.size() / type.lanes;
+  llvm::SmallVector<Value, 4> lanes;
+  for (size_t first = 0; first < elements.size(); first += per_lane)
+    lanes.push_back(per_lane == 1 ? builder_.bitcast(emit_(elements[first]), {type.element})
+                                  : builder_.convert(word_of(llvm::ArrayRef(elements).slice(first, per_lane)),
+                                                     type.element));
+  return builder_.pack(lanes);
+}
+
+/// A 32-bit value whose low bytes are those of `elements`.
+Value PointEmitter::word_of(llvm::ArrayRef<Expr> elements) {
+  if (llvm::all_of(elements, [&](Expr element) {
+        return element->kind == Kind::Choose && element[0] == elements[0][0];
+      })) {
+    const auto arm = [&](int k) {
+      return word_of(llvm::to_vector<4>(llvm::map_range(elements, [&](Expr element) { return element[k]; })));
+    };
+    const Value condition = emit_(elements[0][0]);
+    const Value chosen = arm(1);
+    return builder_.select(condition, chosen, arm(2));
+  }
+  llvm::SmallVector<Byte, 4> bytes;
+  for (const Expr element : elements) {
+    const int size = size_of(element->type);
+    Byte first = loaded_.lookup(element);
+    if (!first.word)
+      first = {builder_.convert(builder_.bitcast(emit_(element), {ir::unsigned_type(size)}), DType::U32), 0};
+    for (int k = 0; k < size; ++k) bytes.push_back({first.word, first.index + k});
+  }
+  return gather_bytes(bytes);
+}
+
+/// One permutation takes bytes from two words, so each moves those of one more word into place.
+Value PointEmitter::gather_bytes(llvm::MutableArrayRef<Byte> bytes) {
+  for (;;) {
+    const Value first = bytes[0].word;
+    const auto* other = llvm::find_if(bytes, [&](const Byte& byte) { return byte.word != first; });
+    const Value second = other == bytes.end() ? first : other->word;
+    int64_t selector = 0x3210;
+    for (const auto [place, byte] : llvm::enumerate(bytes))
+      if (byte.word == first || byte.word == second)
+        selector += (byte.index + (byte.word == first ? 0 : kWordBytes) - static_cast<int64_t>(place)) *
+                    (1 << (4 * place));
+    if (selector == 0x3210) return first;
+    const Value merged = builder_.intrinsic(kBytePermute, {DType::U32},
+                                            {first, second, builder_.constant({DType::U32}, selector)});
+    for (const auto [place, byte] : llvm::enumerate(bytes))
+      if (byte.word == first || byte.word == second) byte = {merged, static_cast<int>(place)};
+  }
+}
+
+}  // namespace tvjit::cuda

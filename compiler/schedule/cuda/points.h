@@ -1,0 +1,43 @@
+#pragma once
+
+#include "compiler/kernel/emitter.h"
+#include "compiler/schedule/cuda/requests.h"
+
+namespace tvjit::cuda {
+
+/// Emits the stores of the points that one thread holds. Neighbouring elements move in wide accesses, narrow
+/// ones are rearranged as whole words, and loads that do not depend on each other are all issued before any
+/// is used.
+class PointEmitter {
+ public:
+  /// `emit` has the axes bound. `shared` may be null if no buffer stands for it.
+  PointEmitter(ir::Builder& builder, ir::Emitter emit, ir::Value shared = nullptr)
+      : builder_(builder), emit_(std::move(emit)), shared_(shared) {}
+
+  /// All the loads come before the first store. What an earlier call loaded is not loaded again.
+  void run(llvm::ArrayRef<Store> stores);
+
+  ir::Value value_of(Expr expr) { return emit_(expr); }
+
+ private:
+  /// One byte of a 32-bit value.
+  struct Byte {
+    ir::Value word = nullptr;
+    int index = 0;
+  };
+
+  void load_all(llvm::ArrayRef<Expr> roots);
+  void unpack(const Request& request, ir::Value value);
+  std::pair<ir::Value, ir::Value> address(const Request& request);
+  ir::Value stored_value(const Request& request);
+  ir::Value word_of(llvm::ArrayRef<Expr> elements);
+  ir::Value gather_bytes(llvm::MutableArrayRef<Byte> bytes);
+
+  ir::Builder& builder_;
+  ir::Emitter emit_;
+  ir::Value shared_;
+  /// Each Load and Winner so far, with its first byte if it came as part of a word.
+  llvm::DenseMap<Expr, Byte> loaded_;
+};
+
+}  // namespace tvjit::cuda

@@ -1,0 +1,164 @@
+#include "compiler/schedule/cuda/sweep.h"
+
+#include <bit>
+#include <map>
+
+#include "compiler/schedule/cuda/guard.h"
+#include "compiler/schedule/cuda/points.h"
+#include "compiler/schedule/cuda/stream.h"
+
+namespace tvjit::cuda {
+namespace {
+
+using ir::Code;
+using ir::Value;
+
+/// Choices that take this many times the fewest steps are not worth weighing.
+constexpr double kMostWaste = 1.5;
+
+/// About how many instructions a node takes, apart from moving memory.
+double weight_of(Expr node) {
+  switch (node->kind) {
+    case Kind::Lookup: return 10;
+    case Kind::Quotient: return 4;
+    case Kind::Minimum:
+    case Kind::Product:
+    case Kind::NonNegative: return 2;
+    case Kind::Bitwise:
+    case Kind::Both:
+    case Kind::Choose:
+    case Kind::Apply:
+    case Kind::Cast: return 1;
+    default: return 0;
+  }
+}
+
+class SpreadSearch {
+ public:
+  SpreadSearch(const Nest& nest, const Sweep& sweep, int64_t least_inner)
+      : counts_(sweep.counts),
+        least_inner_(least_inner),
+        lanes_(Dims::filled(counts_.size(), 1)),
+        steps_(lanes_) {
+    const AxisSet swept = axes_in(counts_);
+    for (const Expr node : nodes_under(roots_of(sweep.stores)))
+      weights_[node->axes & swept] += weight_of(node);
+    for (const Request& request : requests_of(nest, sweep.stores))
+      weights_[request.offset->axes & swept] += is_shared(nest, request.buffer) ? 1 : 4;
+    choose(counts_.size() - 1, kThreads, 1, product_over(counts_));
+  }
+
+  std::vector<Spread> spreads() && { return std::move(spreads_); }
+
+ private:
+  void choose(int axis, int64_t threads, int64_t steps, int64_t points) {
+    if (static_cast<double>(steps * ceil_div(points, threads)) > kMostWaste * fewest_steps_) return;
+    if (axis < 0) {
+      fewest_steps_ = std::min(fewest_steps_, static_cast<double>(steps));
+      return spreads_.push_back({lanes_, work()});
+    }
+    const int64_t count = counts_[axis];
+    const int64_t least =
+        threads == kThreads && points == product_over(counts_) ? std::min(least_inner_, count) : 1;
+    for (int64_t lanes = std::min(count, threads); lanes >= least; --lanes) {
+      lanes_[axis] = lanes;
+      steps_[axis] = ceil_div(count, lanes);
+      // A power of two may suit the banks and is cheap to divide by, even if fewer lanes take no more steps.
+      if (lanes == ceil_div(count, steps_[axis]) || std::has_single_bit<uint64_t>(lanes))
+        choose(axis - 1, threads / lanes, steps * steps_[axis], points / count);
+    }
+  }
+
+  /// What does not depend on an axis is shared by the steps along it.
+  [[nodiscard]] double work() const {
+    double total = 0;
+    for (const auto& [axes, weight] : weights_)
+      total += weight * static_cast<double>(product_over(steps_, axes));
+    for (int axis = 0; axis < counts_.size(); ++axis) {
+      if (lanes_[axis] > 1) total += std::has_single_bit<uint64_t>(lanes_[axis]) ? 2 : 4;
+      if (counts_[axis] % lanes_[axis] != 0)
+        total += 2 * static_cast<double>(product_over(steps_, ~axis_bit(axis)));
+    }
+    return total;
+  }
+
+  const Dims& counts_;
+  int64_t least_inner_;
+  Dims lanes_, steps_;
+  std::map<AxisSet, double> weights_;
+  double fewest_steps_ = 1e9;
+  std::vector<Spread> spreads_;
+};
+
+}  // namespace
+
+Dims Sweep::steps() const {
+  Dims steps = counts;
+  for (int axis = 0; axis < steps.size(); ++axis) steps[axis] = ceil_div(counts[axis], lanes[axis]);
+  return steps;
+}
+
+std::vector<Spread> spreads_of(const Nest& nest, const Sweep& sweep, int64_t least_inner, size_t most) {
+  std::vector<Spread> spreads = SpreadSearch(nest, sweep, least_inner).spreads();
+  llvm::stable_sort(spreads, [](const Spread& a, const Spread& b) { return a.work < b.work; });
+  spreads.resize(std::min(spreads.size(), most));
+  return spreads;
+}
+
+std::vector<Stores> unroll(ir::Builder& builder, ir::Emitter& emit, const Sweep& sweep, int& next_axis,
+                           bool checks_thread) {
+  Arena& arena = builder.arena();
+  const Dims steps = sweep.steps();
+  const Expr thread = arena.axis(next_axis, kThreads);
+  emit.bind_axis(next_axis++, builder.builtin(ir::Builtin::Thread));
+  const int64_t active = product_over(sweep.lanes);
+  // Threads that have no lane repeat the digits of others, so all that they load is in range.
+  const Coordinates digits = unflatten(checks_thread ? remainder(thread, active) : thread, sweep.lanes);
+  const Expr is_active = checks_thread ? less(thread, arena.index(active)) : arena.truth(true);
+
+  llvm::SmallVector<Overrun> overruns;
+  Coordinates lanes(steps.size(), arena.index(0));
+  for (int axis = 0; axis < steps.size(); ++axis) {
+    if (const int64_t excess = steps[axis] * sweep.lanes[axis] - sweep.counts[axis]; excess > 0)
+      overruns.push_back({axis, excess, arena.index(sweep.counts[axis])});
+    if (sweep.lanes[axis] == 1) continue;
+    lanes[axis] = arena.axis(next_axis, sweep.lanes[axis]);
+    emit.bind_axis(next_axis++, ir::named("lane", emit(digits[axis])));
+  }
+
+  Stores stores =
+      rewrite_reads(guarded(sweep.stores, overruns), [&](Expr node, llvm::MutableArrayRef<Expr> operands) {
+        operands.back() = both(operands.back(), is_active);
+        return rebuild(arena, node, operands);
+      });
+  for (Store& store : stores) store.condition = both(store.condition, is_active);
+  std::vector<Stores> unrolled;
+  for (int64_t step = 0; step < product_over(steps); ++step) {
+    const Dims at = coordinates_of(step, steps);
+    Substitution at_step;
+    for (int axis = 0; axis < steps.size(); ++axis)
+      if (sweep.counts[axis] > 1) at_step.set_axis(axis, lanes[axis] + at[axis] * sweep.lanes[axis]);
+    unrolled.push_back(substitute(stores, at_step));
+  }
+  return unrolled;
+}
+
+void emit_sweep(ir::Builder& builder, ir::Emitter emit, Value shared, const Sweep& sweep, int64_t batch) {
+  const int64_t active = product_over(sweep.lanes);
+  const Value is_active = active == kThreads
+                              ? builder.constant({}, 1)
+                              : builder.binary(Code::Less, builder.builtin(ir::Builtin::Thread), active);
+  builder.when(is_active, [&] {
+    int next_axis = sweep.counts.size();
+    const std::vector<Stores> steps = unroll(builder, emit, sweep, next_axis, /*checks_thread=*/false);
+    PointEmitter points(builder, std::move(emit), shared);
+    for (size_t first = 0; first < steps.size(); first += batch) {
+      Stores stores;
+      for (const Stores& step : llvm::ArrayRef(steps).drop_front(first).take_front(batch))
+        llvm::append_range(stores, step);
+      points.run(stores);
+    }
+  });
+}
+
+}  // namespace tvjit::cuda

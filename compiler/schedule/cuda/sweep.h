@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/kernel/emitter.h"
+
+/// Shares a small block of work among the threads of a block.
+namespace tvjit::cuda {
+
+/// `stores` at each point of the axes on which `counts` is more than 1. On each, a thread takes the
+/// coordinates `lane + step * lanes`; its lanes are the digits of its number, with the last axis fastest.
+struct Sweep {
+  Stores stores;
+  Dims counts;
+  Dims lanes;
+
+  [[nodiscard]] Dims steps() const;
+};
+
+/// A choice of lanes, with about how many instructions it takes each thread.
+struct Spread {
+  Dims lanes;
+  double work;
+};
+
+/// The few best, by work. The last axis gets at least `least_inner` lanes, or one for each of its points.
+std::vector<Spread> spreads_of(const Nest& nest, const Sweep& sweep, int64_t least_inner, size_t most);
+
+/// The stores of each of a thread's steps, over new axes for its lanes. Those are bound in `emit`, and
+/// numbered from `next_axis`, which moves on. If `checks_thread`, threads that have no lane do nothing.
+std::vector<Stores> unroll(ir::Builder& builder, ir::Emitter& emit, const Sweep& sweep, int& next_axis,
+                           bool checks_thread);
+
+/// Runs a sweep unrolled, with the loads of `batch` steps in flight at a time.
+void emit_sweep(ir::Builder& builder, ir::Emitter emit, ir::Value shared, const Sweep& sweep, int64_t batch);
+
+}  // namespace tvjit::cuda

@@ -1,0 +1,240 @@
+#include "compiler/schedule/cuda/tile_plan.h"
+
+#include <cmath>
+#include <map>
+
+#include "compiler/schedule/cuda/guard.h"
+#include "compiler/schedule/cuda/pack.h"
+#include "compiler/schedule/cuda/probe.h"
+#include "compiler/schedule/cuda/tile_size.h"
+
+namespace tvjit::cuda {
+namespace {
+
+constexpr int64_t kWarps = kThreads / kWarp;
+constexpr size_t kSpreadsTried = 16;
+constexpr size_t kRequestsSampled = 2;
+/// What a block may declare on every architecture.
+constexpr int64_t kStaticSharedBytes = 48 << 10;
+/// A multiprocessor issues two integer instructions of a warp in a cycle.
+constexpr double kCyclesPerInstruction = 0.5;
+constexpr double kCyclesPerSector = 1;
+
+Tile tile_of(const Box& box, const Dims& sizes, llvm::ArrayRef<Expr> tiles) {
+  llvm::SmallVector<Overrun> overruns;
+  Substitution split;
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    const Expr extent = box.extents[axis];
+    Arena& arena = *extent->arena;
+    if (known_divisor(extent) % sizes[axis] != 0) overruns.push_back({axis, sizes[axis], extent});
+    split.set_axis(axis, arena.axis(box.rank() + axis, tiles[axis]->range.high) * sizes[axis] +
+                             arena.axis(axis, sizes[axis]));
+  }
+  Tile tile{sizes, substitute(guarded(box.stores, overruns), split)};
+  for (const Overrun& overrun : overruns) tile.edges.push_back(split(overrun.condition()));
+  return tile;
+}
+
+bool loads_any(llvm::ArrayRef<Store> stores, const Stream& stream) {
+  const auto loads = nodes_under(roots_of(stores), Kind::Load);
+  return llvm::any_of(stream.members,
+                      [&](const Store& member) { return llvm::is_contained(loads, member.value); });
+}
+
+/// What the accesses of a sweep cost, as seen in a few of its warps.
+class SweepSampler {
+ public:
+  SweepSampler(const Nest& nest, const Sweep& sweep) : nest_(nest), counts_(sweep.counts) {
+    std::map<std::tuple<bool, int, int, AxisSet>, std::vector<Request>> kinds;
+    for (Request& request : requests_of(nest, sweep.stores))
+      kinds[{request.is_store, request.buffer, request.width, request.offset->axes}].push_back(
+          std::move(request));
+    for (const auto& [key, requests] : kinds) {
+      const size_t sampled = std::min(requests.size(), kRequestsSampled);
+      for (size_t k = 0; k < sampled; ++k) {
+        const Request& request = k == 0 ? requests.front() : requests.back();
+        probes_.push_back(
+            {request, Probe(request), static_cast<double>(requests.size()) / static_cast<double>(sampled)});
+      }
+    }
+  }
+
+  struct Result {
+    double sectors = 0;  ///< That a block asks for.
+    double bytes = 0;    ///< That it moves with them.
+  };
+
+  /// Adds the accesses to shared memory to `samples`, which has a list for each stage.
+  Result sample(const Dims& lanes, std::vector<std::vector<Sample>>& samples) {
+    const Dims steps = Sweep{{}, counts_, lanes}.steps();
+    const int64_t warps = ceil_div(product_over(lanes), kWarp), sampled = std::min<int64_t>(warps, 3);
+    Result result;
+    for (int64_t k = 0; k < sampled; ++k) {
+      const std::vector<Dims> points = points_of(lanes, k * warps / sampled, k);
+      for (auto& [request, probe, share] : probes_) {
+        const double times = share * static_cast<double>(product_over(steps, request.offset->axes) * warps) /
+                             static_cast<double>(sampled);
+        Sample sample{request.width, times};
+        for (const Dims& point : points) sample.addresses.push_back(probe.address(point));
+        if (is_shared(nest_, request.buffer)) {
+          samples[request.buffer - nest_.buffers.size()].push_back(std::move(sample));
+          continue;
+        }
+        for (int64_t& address : sample.addresses) address /= kSectorBytes;
+        result.sectors += times * static_cast<double>(count_distinct(sample.addresses));
+        result.bytes += times * static_cast<double>(points.size() * request.width);
+      }
+    }
+    return result;
+  }
+
+ private:
+  struct Probed {
+    Request request;
+    Probe probe;
+    double share;
+  };
+
+  /// The points of one warp. Each `variant` is at another step and in another tile.
+  [[nodiscard]] std::vector<Dims> points_of(const Dims& lanes, int64_t warp, int64_t variant) const {
+    std::vector<Dims> points;
+    const int rank = counts_.size() / 2;
+    for (int64_t thread = warp * kWarp; thread < std::min((warp + 1) * kWarp, product_over(lanes));
+         ++thread) {
+      Dims& point = points.emplace_back(coordinates_of(thread, lanes));
+      for (int axis = 0; axis < point.size(); ++axis)
+        point[axis] += axis >= rank && axis < 2 * rank
+                           ? variant
+                           : lanes[axis] * (variant % (counts_[axis] / lanes[axis]));
+    }
+    return points;
+  }
+
+  const Nest& nest_;
+  Dims counts_;
+  std::vector<Probed> probes_;
+};
+
+class Planner {
+ public:
+  Planner(const Nest& nest, const Box& box, const Dims& pack, const Effort& effort)
+      : nest_(nest), plan_{choose_tile(nest, box, pack, effort), pack} {
+    for (int axis = 0; axis < box.rank(); ++axis)
+      plan_.tiles.push_back(ceil_div(box.extents[axis], plan_.sizes[axis]));
+    tile_ = tile_of(box, plan_.sizes, plan_.tiles);
+  }
+
+  std::optional<TilePlan> plan() && {
+    choose_stages();
+    for (const Stage& stage : stages_) unpadded_ += stage.rows() * stage.vectors();
+    if (stages_.empty() || unpadded_ * kVectorBytes > kStaticSharedBytes) return std::nullopt;
+    transfer_samples_.resize(stages_.size());
+    for (const Stage& stage : stages_)
+      for (const Sweep& sweep : stage.transfers()) spread_transfer(sweep);
+    const Choice choice = spread_compute();
+    plan_.cost = (plan_.cost + choice.cost) / static_cast<double>(product_over(plan_.sizes));
+    plan_.is_smooth = choice.is_smooth;
+    finish(choice);
+    return std::move(plan_);
+  }
+
+ private:
+  struct Choice {
+    Dims lanes;
+    llvm::SmallVector<Layout, 2> layouts;
+    double cost = INFINITY;
+    bool is_smooth = true;
+  };
+
+  void choose_stages() {
+    Coordinates extents;
+    for (const int64_t size : plan_.sizes) extents.push_back(nest_.arena->index(size));
+    const std::vector<Operand> operands = operands_of(nest_, tile_.stores, plan_.pack, extents);
+    Stores stores = tile_.stores;
+    for (const int number : cost_of(operands, plan_.sizes).staged) {
+      const Stream& stream = operands[number].stream;
+      // An index may have served only to find the rows of an earlier stage.
+      if (!stream.is_store && !loads_any(stores, stream)) continue;
+      if (auto stage =
+              Stage::make(nest_, tile_, stream, static_cast<int>(nest_.buffers.size() + stages_.size())))
+        stores = stages_.emplace_back(std::move(*stage)).redirect(stores);
+    }
+  }
+
+  [[nodiscard]] Sweep compute_sweep() const {
+    Stores stores = tile_.stores;
+    for (const Stage& stage : stages_) stores = stage.redirect(stores);
+    Dims counts = Dims::filled(tile_.slot_axis() + 1, 1);
+    Coordinates packs;
+    for (int axis = 0; axis < tile_.rank(); ++axis)
+      packs.push_back(nest_.arena->index(counts[axis] = plan_.sizes[axis] / plan_.pack[axis]));
+    return {stores_of_pack(stores, plan_.pack, packs), counts};
+  }
+
+  void spread_transfer(const Sweep& sweep) {
+    const Spread spread = spreads_of(nest_, sweep, std::min<int64_t>(sweep.counts.back(), kWarp), 1)[0];
+    transfer_lanes_.push_back(spread.lanes);
+    const double sectors = SweepSampler(nest_, sweep).sample(spread.lanes, transfer_samples_).sectors;
+    plan_.cost += spread.work * kWarps * kCyclesPerInstruction + sectors * kCyclesPerSector;
+  }
+
+  [[nodiscard]] Choice spread_compute() const {
+    const Sweep sweep = compute_sweep();
+    SweepSampler sampler(nest_, sweep);
+    const int64_t room = std::min(unpadded_ * 3 / 2, kStaticSharedBytes / kVectorBytes);
+    Choice best;
+    for (const auto& [lanes, work] : spreads_of(nest_, sweep, 1, kSpreadsTried)) {
+      std::vector<std::vector<Sample>> samples(stages_.size());
+      const auto [sectors, bytes] = sampler.sample(lanes, samples);
+      const double issuing = work * kWarps * kCyclesPerInstruction;
+      Choice choice{lanes, {}, issuing + sectors * kCyclesPerSector, sectors * kSectorBytes <= 1.15 * bytes};
+      for (size_t k = 0; k < stages_.size() && choice.cost < best.cost; ++k) {
+        llvm::append_range(samples[k], transfer_samples_[k]);
+        const int64_t rows = stages_[k].rows(), vectors = stages_[k].vectors();
+        const LayoutChoice layout =
+            choose_layout(samples[k], rows, vectors, rows * vectors * room / unpadded_);
+        choice.layouts.push_back(layout.layout);
+        choice.cost += layout.cost;
+        choice.is_smooth &= layout.worst_conflict <= 2;
+      }
+      if (choice.cost < best.cost) best = choice;
+      // The later spreads take more work, and cannot save much.
+      if (best.cost <= 1.02 * (issuing + bytes / kSectorBytes * kCyclesPerSector)) break;
+    }
+    return best;
+  }
+
+  /// Makes the sweeps again, now that the stages have their places.
+  void finish(const Choice& choice) {
+    const Dims* lanes = transfer_lanes_.data();
+    for (auto [stage, chosen] : llvm::zip_equal(stages_, choice.layouts)) {
+      Layout layout = chosen;
+      layout.start = plan_.shared_bytes / kVectorBytes;
+      plan_.shared_bytes += layout.length(stage.rows()) * kVectorBytes;
+      stage.place(layout);
+      for (Sweep& sweep : stage.transfers()) {
+        sweep.lanes = *lanes++;
+        (stage.is_store() ? plan_.drains : plan_.fills).push_back(std::move(sweep));
+      }
+      if (Sweep patch = stage.patch(); !patch.stores.empty()) plan_.patches.push_back(std::move(patch));
+    }
+    plan_.compute = compute_sweep();
+    plan_.compute.lanes = choice.lanes;
+  }
+
+  const Nest& nest_;
+  TilePlan plan_;
+  Tile tile_;
+  std::vector<Stage> stages_;
+  int64_t unpadded_ = 0;  ///< The vectors of all stages.
+  std::vector<Dims> transfer_lanes_;
+  std::vector<std::vector<Sample>> transfer_samples_;
+};
+
+}  // namespace
+
+std::optional<TilePlan> plan_tile(const Nest& nest, const Box& box, const Dims& pack, const Effort& effort) {
+  return Planner(nest, box, pack, effort).plan();
+}
+
+}  // namespace tvjit::cuda

@@ -1,0 +1,131 @@
+// The schedule that passes tiles through shared memory.
+#include "compiler/schedule/cuda/pack.h"
+#include "compiler/schedule/cuda/points.h"
+#include "compiler/schedule/cuda/tile_plan.h"
+#include "compiler/schedule/cuda/tile_size.h"
+#include "compiler/support/fail.h"
+
+namespace tvjit::cuda {
+namespace {
+
+using ir::Code;
+using ir::Value;
+
+/// Leaves axis numbers for the lanes of all stages.
+constexpr int kHighestRank = 26;
+constexpr int kWordBytes = 4;
+/// What a thread may hold of loads that it has yet to use.
+constexpr int64_t kRegistersForLoads = 16;
+
+/// The packs to try, in order. Vectors for the stores save a pass through shared memory, as do vectors for
+/// the loads; and whole words save instructions.
+std::vector<Dims> packs_to_try(const Box& box, const Effort& effort) {
+  const std::vector<Stream> streams = main_streams(box);
+  const int64_t limit = std::max<int64_t>(most_points(box, effort) / kThreads, 1);
+  const auto widened = [&](Dims pack, bool is_store, int bytes) {
+    for (const Stream& stream : streams)
+      if (stream.is_store == is_store) pack = aligned_pack(pack, stream, box.extents, bytes, limit);
+    return pack;
+  };
+  const Dims point = Dims::filled(box.rank(), 1);
+  const Dims for_stores = widened(widened(point, true, kVectorBytes), false, kWordBytes);
+  const Dims for_loads = widened(widened(point, false, kVectorBytes), true, kWordBytes);
+  std::vector<Dims> packs;
+  for (const Dims& pack : {widened(for_stores, false, kVectorBytes), for_stores, for_loads,
+                           widened(widened(point, true, kWordBytes), false, kWordBytes), point})
+    if (!llvm::is_contained(packs, pack)) packs.push_back(pack);
+  return packs;
+}
+
+/// Runs a sweep as a loop, for what seldom happens.
+void emit_rolled(ir::Builder& builder, const ir::Emitter& outer, Value shared, const Sweep& sweep) {
+  const int64_t count = product_over(sweep.counts);
+  const Coordinates coordinates = unflatten(builder.arena().axis(0, count), sweep.counts);
+  builder.loop(builder.builtin(ir::Builtin::Thread), builder.index(count), builder.index(kThreads),
+               [&](Value slot) {
+                 ir::Emitter locate(builder), emit = outer;
+                 locate.bind_axis(0, ir::named("slot", slot));
+                 for (int axis = 0; axis < sweep.counts.size(); ++axis)
+                   if (sweep.counts[axis] > 1) emit.bind_axis(axis, locate(coordinates[axis]));
+                 PointEmitter(builder, std::move(emit), shared).run(sweep.stores);
+               });
+}
+
+/// All the loads of all stages are in flight together.
+void emit_fills(ir::Builder& builder, const ir::Emitter& outer, Value shared, const TilePlan& plan) {
+  ir::Emitter emit = outer;
+  int next_axis = plan.compute.counts.size();
+  Stores stores;
+  for (const Sweep& fill : plan.fills)
+    for (const Stores& step : unroll(builder, emit, fill, next_axis, /*checks_thread=*/true))
+      llvm::append_range(stores, step);
+  PointEmitter points(builder, std::move(emit), shared);
+  points.run(stores);
+  if (plan.patches.empty()) {
+    builder.effect("__syncthreads");
+    return;
+  }
+  Value left_out = builder.constant({}, 0);
+  for (const Store& store : stores)
+    if (store.kind == StoreKind::Discard)
+      left_out = builder.binary(Code::Or, left_out, points.value_of(store.condition));
+  const Value any = ir::named("at_buffer_edge", builder.effect("__syncthreads_or", {left_out}, {DType::I32}));
+  builder.when(builder.binary(Code::NotEqual, any, int64_t{0}), [&] {
+    for (const Sweep& patch : plan.patches) emit_rolled(builder, outer, shared, patch);
+    builder.effect("__syncthreads");
+  });
+}
+
+int64_t batch_of(const Nest& nest, const Sweep& sweep) {
+  int64_t registers = 0;
+  for (const Request& request : requests_of(nest, sweep.stores))
+    if (!request.is_store) registers += ceil_div(request.width, kWordBytes);
+  return std::max<int64_t>(kRegistersForLoads / std::max<int64_t>(registers, 1), 1);
+}
+
+void emit_tile(ir::Builder& builder, const TilePlan& plan, Value block, Value shared) {
+  const int rank = plan.sizes.size();
+  ir::Emitter locate(builder), emit(builder);
+  locate.bind_axis(0, block);
+  const Coordinates tiles = unflatten(builder.arena().axis(0, INT32_MAX), plan.tiles);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (constant_of(plan.tiles[axis]) == 1) continue;
+    emit.bind_axis(rank + axis,
+                   ir::named(format(plan.sizes[axis] > 1 ? "tile{0}" : "i{0}", axis), locate(tiles[axis])));
+  }
+  if (!plan.fills.empty()) emit_fills(builder, emit, shared, plan);
+  emit_sweep(builder, emit, shared, plan.compute, batch_of(builder.nest(), plan.compute));
+  if (!plan.drains.empty()) builder.effect("__syncthreads");
+  for (const Sweep& drain : plan.drains) emit_sweep(builder, emit, shared, drain, 1);
+}
+
+std::string describe(const TilePlan& plan) {
+  const char* staged = plan.drains.empty() ? "loads" : plan.fills.empty() ? "stores" : "loads and stores";
+  return format(
+      "Each block takes a tile of {0}, with {1} staged in {2} bytes of shared memory.\nIts {3} threads move "
+      "{4} points at a time.",
+      plan.sizes, staged, plan.shared_bytes, Dims(plan.compute.lanes.range(0, plan.sizes.size())), plan.pack);
+}
+
+}  // namespace
+
+std::optional<BoxSchedule> schedule_tiles(const Nest& nest, const Box& box, const Effort& effort) {
+  // A stage loads its indices again, after other points have stored.
+  const bool reads_own_stores =
+      llvm::any_of(nodes_under(nodes_under(roots_of(box.stores), Kind::Lookup), Kind::Load),
+                   [&](Expr load) { return nest.buffers[load->number].is_written; });
+  if (box.rank() > kHighestRank || reads_own_stores) return std::nullopt;
+  std::optional<TilePlan> best;
+  for (const Dims& pack : packs_to_try(box, effort)) {
+    std::optional<TilePlan> plan = plan_tile(nest, box, pack, effort);
+    if (plan && (!best || plan->cost < best->cost)) best = std::move(plan);
+    if (best && best->is_smooth) break;
+  }
+  if (!best) return std::nullopt;
+  return BoxSchedule{"tiles", describe(*best), volume_of(*nest.arena, Box{best->tiles}), best->shared_bytes,
+                     [plan = *best](ir::Builder& builder, Value block, Value shared) {
+                       emit_tile(builder, plan, block, shared);
+                     }};
+}
+
+}  // namespace tvjit::cuda
