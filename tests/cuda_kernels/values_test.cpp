@@ -1,0 +1,101 @@
+// Each CUDA schedule against the host, which shares no schedule with it.
+#include <gtest/gtest.h>
+
+#include <bit>
+
+#include "compiler/support/fail.h"
+#include "tools/common/made_up.h"
+#include "tvjit/elementwise.h"
+
+namespace tvjit {
+namespace {
+
+std::vector<uint8_t> bytes_of(const Tensor& tensor) {
+  std::vector<uint8_t> bytes(tensor.size() * size_of(tensor.dtype()));
+  tensor.to_host(bytes.data());
+  return bytes;
+}
+
+/// Memory with made-up elements, and a view of it that leaves `margin` of them at each end.
+struct Placed {
+  Placed(Program::Port port, int64_t margin, Device device, uint64_t seed) {
+    const Dims shape = port.shape;
+    const int64_t count = count_elements(shape);
+    port.shape = {count + 2 * margin};
+    whole = tools::make_up(port, seed).to(device);
+    view = whole.slice(0, {margin, margin + count}).reshape(shape);
+  }
+
+  Tensor whole, view;
+};
+
+/// The memory that holds the program's output, margins and all.
+std::vector<uint8_t> run(const Program& program, int64_t margin, Device device) {
+  std::vector<Tensor> inputs;
+  for (const Program::Port& port : program.inputs())
+    inputs.push_back(Placed(port, margin, device, inputs.size()).view.eval());
+  const Placed output(program.outputs()[0], 3 * margin, device, inputs.size());
+  output.view.assign(program.record(inputs)[0]);
+  return bytes_of(output.whole);
+}
+
+class CudaKernels : public testing::Test {
+  void SetUp() override {
+    if (cuda_device_count() == 0) GTEST_SKIP() << "there is no CUDA device";
+  }
+};
+
+class CudaSchedules : public CudaKernels, public testing::WithParamInterface<const char*> {};
+
+// The first shape gets constants, the second parameters with known factors, and the rest ones with none.
+TEST_P(CudaSchedules, AreRightAsShapesAndAlignmentChange) {
+  constexpr std::array<std::array<int, 3>, 4> kRounds{{{96, 160, 0}, {144, 80, 0}, {131, 77, 1}, {45, 203, 5}}};
+  for (const auto [a, b, margin] : kRounds) {
+    const Program program = Program::parse(format("a = {0}; b = {1}; {2}", a, b, GetParam()));
+    EXPECT_EQ(run(program, margin, Device::cuda()), run(program, margin, Device::cpu())) << program.text();
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Cuda, CudaSchedules,
+    testing::Values("x = input(u8, [a, b]); output(x.T.flip(0))", "x = input(f32, [a, b]); output(x.T * 3)",
+                    "x = input(i16, [a * b + 1]); output(x.flip(0))",
+                    "x = input(u8, [3, a, b]); output(x.permute(1, 2, 0))",
+                    "x = input(f16, [a, b]); output(x[:, ::3].pad([[0, 0], [2, 1]], value=7))",
+                    "x = input(f64, [a, b]); output(x.pad([[0, 0], [3, 3]], mode='reflect').windows(1, 3))",
+                    "x = input(i16, [a, b]); output(x.take(input(i32, [b], values=[-a, a]), 0))",
+                    "x = input(f32, [a, b]); output(x.take_along_axis(input(i64, [a, b], values=[0, b]), 1))"));
+
+TEST_F(CudaKernels, UpdateMemoryInPlace) {
+  const auto updated = [](Device device) {
+    const Placed target({"", DType::I16, {75, 131}}, 3, device, 1), other({"", DType::I16, {131, 75}}, 1, device, 2);
+    target.view.assign(target.view * 3 + other.view.T());
+    return bytes_of(target.whole);
+  };
+  EXPECT_EQ(updated(Device::cuda()), updated(Device::cpu()));
+}
+
+TEST_F(CudaKernels, ReportABadIndexOfAStagedRow) {
+  std::vector<int32_t> rows(100, 1);
+  rows.back() = 77;
+  const Tensor table = tools::make_up({"", DType::F32, {50, 23}}, 1).to(Device::cuda());
+  EXPECT_THROW(bytes_of(table.take(Tensor::from(rows, Device::cuda()), 0)), IndexError);
+}
+
+TEST_F(CudaKernels, AddSubnormalsExactly) {
+  constexpr float kTiny = std::numeric_limits<float>::denorm_min();
+  const Device gpu = Device::cuda();
+  const Tensor sums = Tensor::from<float>({kTiny, kTiny}, gpu);
+  sums.put_add_in_place(Tensor::from<int32_t>({0, 0, 1, 1}, gpu), Tensor::from<float>({kTiny, 2 * kTiny, 1, 2}, gpu));
+  EXPECT_EQ(sums.to_vector<float>(), (std::vector<float>{4 * kTiny, 3}));
+}
+
+TEST_F(CudaKernels, AddBytesWithoutCarryingIntoNeighbours) {
+  const Device gpu = Device::cuda();
+  const Tensor sums = Tensor::from<uint8_t>({200, 1, 250, 2}, gpu);
+  sums.put_add_in_place(Tensor::from<int32_t>({0, 0, 2, 3, 0}, gpu), Tensor::from<uint8_t>({100, 255, 6, 254, 7}, gpu));
+  EXPECT_EQ(sums.to_vector<uint8_t>(), (std::vector<uint8_t>{50, 1, 0, 0}));
+}
+
+}  // namespace
+}  // namespace tvjit
