@@ -57,7 +57,7 @@ def counts_of(launch: dict[str, Any]) -> dict[str, float]:
     return {
         "requests": total("requested_sectors") / total("distinct_sectors"),
         "used": total("used_bytes") / (32 * total("distinct_sectors")),
-        "wide": wide / total("bytes"),
+        "wide": min(wide / total("used_bytes"), 1),
         "in_flight": launch["in_flight_per_block"] * launch["blocks_per_sm"] / 1024,
         "conflict": launch["worst_bank_conflict"],
         "instructions": launch["instructions"] / total("used_bytes"),

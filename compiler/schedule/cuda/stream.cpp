@@ -128,7 +128,8 @@ std::vector<Stream> streams_of(llvm::ArrayRef<Store> stores) {
   std::vector<Stream> streams;
   append_streams(streams, /*is_store=*/true, stores);
   Stores loads;
-  for (const Expr load : llvm::reverse(nodes_under(roots_of(stores), Kind::Load)))
+  const auto nodes = nodes_under(roots_of(stores), Kind::Load);
+  for (const Expr load : llvm::reverse(nodes))
     loads.push_back({StoreKind::Set, static_cast<int>(load->number), load[0], load, load[1]});
   append_streams(streams, /*is_store=*/false, loads);
   return streams;
