@@ -109,7 +109,7 @@ class Speller {
       case Code::Equal: return binary("==", Precedence::Comparison);
       case Code::NotEqual: return binary("!=", Precedence::Comparison);
       case Code::Select: return select();
-      case Code::Convert: return exactly(typed(0), type_);
+      case Code::Convert: return convert();
       case Code::Bitcast: return bitcast();
       case Code::FromHalf: return call("from_half", operands_);
       case Code::ToHalf:
@@ -198,6 +198,12 @@ class Speller {
                    operand(typed(1), Precedence::Logical),
                    operand(beside(operands_[2], type_), Precedence::Logical)),
             Precedence::Choice, type_};
+  }
+
+  [[nodiscard]] Text convert() const {
+    const bool keeps_low_bits = is_integer(source_type().element) && is_integer(type_.element) &&
+                                type_.bytes() <= source_type().bytes();
+    return exactly(keeps_low_bits ? operands_[0] : typed(0), type_);
   }
 
   Text bitcast() {

@@ -34,6 +34,24 @@ constexpr std::array kHelpers{
   asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"(value));
   return bits;
 })"},
+    Helper{
+        kStartCopy,
+        R"(// Starts to copy a vector into shared memory. All past its first `bytes` become zeros, and are not read.
+static __device__ __forceinline__ void start_copy(uint4* to, const uint4* from, int bytes) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+               :: "r"((unsigned)__cvta_generic_to_shared(to)), "l"(__cvta_generic_to_global(from)), "r"(bytes) : "memory");
+#else
+  *to = bytes == 16 ? *from : uint4{};
+#pragma unroll 1
+  for (int k = 0; k < (bytes & 15); ++k) ((char*)to)[k] = ((const char*)from)[k];
+#endif
+})"},
+    Helper{kFinishCopies, R"(static __device__ __forceinline__ void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+})"},
     Helper{"report_bad_index", R"(// The first thread to get here leaves its index for the host to read.
 static __device__ __forceinline__ void report_bad_index(void* to, unsigned kind, long long index, long long extent) {
   struct Record { unsigned state, kind; long long index, extent; };

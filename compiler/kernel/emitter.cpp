@@ -52,6 +52,15 @@ Value Emitter::emit(Expr expr) {
     case Kind::Lookup: return emit_lookup(expr);
     case Kind::Truth: return b.constant({DType::Bool}, number);
     case Kind::NonNegative: {
+      // `i < n` reads best as it is.
+      if (const auto terms = terms_of(expr[0]); terms.size() == 2 && expr[0]->number == -1) {
+        const auto [lesser, greater] =
+            std::minmax(terms[0], terms[1], [](Term x, Term y) { return x.coefficient < y.coefficient; });
+        if (lesser.coefficient == -1 && greater.coefficient > 0 && greater.atom->is_uniform()) {
+          Value value = self(lesser.atom);
+          return b.binary(Code::Less, value, b.number(index_of(greater.atom) * greater.coefficient));
+        }
+      }
       // The constant moves across, so that guards on one sum share it.
       const bool is_upper = expr[0]->coefficients[0] < 0;
       const Expr variable = is_upper ? -variable_part(expr[0]) : variable_part(expr[0]);

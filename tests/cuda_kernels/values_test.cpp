@@ -1,7 +1,7 @@
 // Each CUDA schedule against the host, which shares no schedule with it.
-#include <gtest/gtest.h>
-
 #include <bit>
+
+#include <gtest/gtest.h>
 
 #include "compiler/support/fail.h"
 #include "tools/common/made_up.h"
@@ -49,7 +49,8 @@ class CudaSchedules : public CudaKernels, public testing::WithParamInterface<con
 
 // The first shape gets constants, the second parameters with known factors, and the rest ones with none.
 TEST_P(CudaSchedules, AreRightAsShapesAndAlignmentChange) {
-  constexpr std::array<std::array<int, 3>, 4> kRounds{{{96, 160, 0}, {144, 80, 0}, {131, 77, 1}, {45, 203, 5}}};
+  constexpr std::array<std::array<int, 3>, 4> kRounds{
+      {{96, 160, 0}, {144, 80, 0}, {131, 77, 1}, {45, 203, 5}}};
   for (const auto [a, b, margin] : kRounds) {
     const Program program = Program::parse(format("a = {0}; b = {1}; {2}", a, b, GetParam()));
     EXPECT_EQ(run(program, margin, Device::cuda()), run(program, margin, Device::cpu())) << program.text();
@@ -58,17 +59,19 @@ TEST_P(CudaSchedules, AreRightAsShapesAndAlignmentChange) {
 
 INSTANTIATE_TEST_SUITE_P(
     Cuda, CudaSchedules,
-    testing::Values("x = input(u8, [a, b]); output(x.T.flip(0))", "x = input(f32, [a, b]); output(x.T * 3)",
-                    "x = input(i16, [a * b + 1]); output(x.flip(0))",
-                    "x = input(u8, [3, a, b]); output(x.permute(1, 2, 0))",
-                    "x = input(f16, [a, b]); output(x[:, ::3].pad([[0, 0], [2, 1]], value=7))",
-                    "x = input(f64, [a, b]); output(x.pad([[0, 0], [3, 3]], mode='reflect').windows(1, 3))",
-                    "x = input(i16, [a, b]); output(x.take(input(i32, [b], values=[-a, a]), 0))",
-                    "x = input(f32, [a, b]); output(x.take_along_axis(input(i64, [a, b], values=[0, b]), 1))"));
+    testing::Values(
+        "x = input(u8, [a, b]); output(x.T.flip(0))", "x = input(f32, [a, b]); output(x.T * 3)",
+        "x = input(i16, [a * b + 1]); output(x.flip(0))",
+        "x = input(u8, [3, a, b]); output(x.permute(1, 2, 0))",
+        "x = input(f16, [a, b]); output(x[:, ::3].pad([[0, 0], [2, 1]], value=7))",
+        "x = input(f64, [a, b]); output(x.pad([[0, 0], [3, 3]], mode='reflect').windows(1, 3))",
+        "x = input(i16, [a, b]); output(x.take(input(i32, [b], values=[-a, a]), 0))",
+        "x = input(f32, [a, b]); output(x.take_along_axis(input(i64, [a, b], values=[0, b]), 1))"));
 
 TEST_F(CudaKernels, UpdateMemoryInPlace) {
   const auto updated = [](Device device) {
-    const Placed target({"", DType::I16, {75, 131}}, 3, device, 1), other({"", DType::I16, {131, 75}}, 1, device, 2);
+    const Placed target({"", DType::I16, {75, 131}}, 3, device, 1),
+        other({"", DType::I16, {131, 75}}, 1, device, 2);
     target.view.assign(target.view * 3 + other.view.T());
     return bytes_of(target.whole);
   };
@@ -86,14 +89,16 @@ TEST_F(CudaKernels, AddSubnormalsExactly) {
   constexpr float kTiny = std::numeric_limits<float>::denorm_min();
   const Device gpu = Device::cuda();
   const Tensor sums = Tensor::from<float>({kTiny, kTiny}, gpu);
-  sums.put_add_in_place(Tensor::from<int32_t>({0, 0, 1, 1}, gpu), Tensor::from<float>({kTiny, 2 * kTiny, 1, 2}, gpu));
+  sums.put_add_in_place(Tensor::from<int32_t>({0, 0, 1, 1}, gpu),
+                        Tensor::from<float>({kTiny, 2 * kTiny, 1, 2}, gpu));
   EXPECT_EQ(sums.to_vector<float>(), (std::vector<float>{4 * kTiny, 3}));
 }
 
 TEST_F(CudaKernels, AddBytesWithoutCarryingIntoNeighbours) {
   const Device gpu = Device::cuda();
   const Tensor sums = Tensor::from<uint8_t>({200, 1, 250, 2}, gpu);
-  sums.put_add_in_place(Tensor::from<int32_t>({0, 0, 2, 3, 0}, gpu), Tensor::from<uint8_t>({100, 255, 6, 254, 7}, gpu));
+  sums.put_add_in_place(Tensor::from<int32_t>({0, 0, 2, 3, 0}, gpu),
+                        Tensor::from<uint8_t>({100, 255, 6, 254, 7}, gpu));
   EXPECT_EQ(sums.to_vector<uint8_t>(), (std::vector<uint8_t>{50, 1, 0, 0}));
 }
 

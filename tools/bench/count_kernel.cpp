@@ -1,5 +1,6 @@
-// Runs programs in turn on the CUDA device, for kernel_report.py to read the simulator's counts. Then it prints
-// the processor time that the last one takes from graph to cubin, and what NVRTC takes for a bare transpose.
+// Runs programs in turn on the CUDA device, for kernel_report.py to read the simulator's counts. Then it
+// prints the processor time that the last one takes from graph to cubin, and what NVRTC takes for a bare
+// transpose.
 #include <ctime>
 #include <iostream>
 
@@ -30,13 +31,11 @@ extern "C" __global__ void transpose(const float* __restrict__ in, float* __rest
 
 /// Only indices affect the counts, so the other inputs are left unwritten.
 void run(const Program& program) {
-  std::vector<Tensor> inputs;
+  std::vector<Operand> inputs;
   for (const Program::Port& port : program.inputs())
-    inputs.push_back(port.values ? tools::make_up(port, inputs.size()).to(Device::cuda())
-                                 : Tensor::empty(port.dtype, port.shape, Device::cuda()));
-  std::vector<Tensor> outputs;
-  for (const Tensor& output : program.record(inputs)) outputs.push_back(output.copy());
-  eval(outputs);
+    inputs.emplace_back(port.values ? tools::make_up(port, inputs.size()).to(Device::cuda())
+                                    : Tensor::empty(port.dtype, port.shape, Device::cuda()));
+  program.function(Device::cuda())(inputs);
   synchronize(Device::cuda());
 }
 
@@ -56,7 +55,8 @@ int main(int count, char** arguments) try {
   namespace cl = llvm::cl;
   const cl::list<std::string> texts(cl::Positional, cl::OneOrMore, cl::desc("PROGRAM_TEXT..."));
   const cl::opt<bool> times("time", cl::desc("Time the compiler"));
-  const cl::opt<bool> everywhere("all-architectures", cl::desc("Compile for each architecture that NVRTC lists"));
+  const cl::opt<bool> everywhere("all-architectures",
+                                 cl::desc("Compile for each architecture that NVRTC lists"));
   cl::ParseCommandLineOptions(count, arguments);
 
   for (const std::string& text : texts) run(Program::parse(text));

@@ -10,6 +10,10 @@ namespace tvjit::cuda {
 inline constexpr std::string_view kAdvance = "advance";
 /// (a, b, selector): each digit of the selector picks one of the eight bytes.
 inline constexpr std::string_view kBytePermute = "__byte_perm";
+/// (shared memory, global memory, bytes): starts to copy a vector, of which all past `bytes` become zeros.
+inline constexpr std::string_view kStartCopy = "start_copy";
+/// Waits for the copies that this thread has started.
+inline constexpr std::string_view kFinishCopies = "finish_copies";
 /// (memory, value)
 inline constexpr std::string_view kAddByte = "atomic_add_byte";
 /// (table, entries, key, value), for StoreKind::Claim.

@@ -42,13 +42,64 @@ std::vector<llvm::SmallVector<Expr, 8>> rounds_of(llvm::ArrayRef<Expr> roots) {
 
 void PointEmitter::run(llvm::ArrayRef<Store> stores) {
   load_all(roots_of(stores));
-  for (const Request& request : store_requests(builder_.nest(), stores)) {
-    const Value value = stored_value(request);
-    const auto [memory, offset] = address(request);
-    builder_.store(memory, offset, value, {request.width, request.width}, emit_.mask(request.condition));
+  for (const Request& request : store_requests(builder_.nest(), stores)) store(request);
+  for (const Store& other : stores)
+    if (other.kind != StoreKind::Set) store_element(builder_, emit_, other);
+}
+
+void PointEmitter::copy(llvm::ArrayRef<Store> stores) {
+  const Expr condition = stores[0].condition;
+  if (is_false(condition)) return;
+
+  Stores unconditional(stores);
+  for (Store& each : unconditional) {
+    each.condition = builder_.arena().truth(true);
+    each.value = rebuild(builder_.arena(), each.value, {each.value[0], each.condition});
   }
-  for (const Store& store : stores)
-    if (store.kind != StoreKind::Set) store_element(builder_, emit_, store);
+  // Indices are checked whatever the condition, and later calls share the parts of addresses.
+  const Store& first = unconditional[0];
+  load_all({condition, first.offset, first.value[0]});
+  for (const Expr offset : {first.offset, first.value[0]})
+    for (const Expr atom : offset->operands) emit_(atom);
+  builder_.when(emit_(condition), [&] { PointEmitter(*this).run(unconditional); });
+}
+
+void PointEmitter::start_copies(llvm::ArrayRef<Store> stores) {
+  const Nest& nest = builder_.nest();
+  llvm::SmallVector<Expr, 16> needed;
+  for (const Store& copy : stores) {
+    needed.push_back(copy.condition);
+    llvm::append_range(needed, copy.value->operands);
+  }
+  load_all(needed);
+  for (const Request& to : store_requests(nest, stores)) {
+    const auto values = llvm::to_vector<4>(
+        llvm::map_range(to.elements, [](const Request::Element& element) { return element.value; }));
+    if (values[0]->kind != Kind::Load) {
+      store(to);
+      continue;
+    }
+    const Request from = {false,        static_cast<int>(values[0]->number),
+                          kVectorBytes, quotient(values[0][0], std::ssize(values)),
+                          values[0][1], to.elements};
+    const Expr end = nest.buffers[from.buffer].end, whole = builder_.arena().index(kVectorBytes);
+    const Value most = emit_(
+        known_divisor(end) % kVectorBytes == 0 ? whole : minimum(end - from.offset * kVectorBytes, whole));
+    const Value bytes = builder_.select(emit_(from.condition), most, builder_.index(0));
+    const std::array operands{pointer(to), pointer(from), builder_.convert(bytes, DType::I32)};
+    builder_.when(emit_(to.condition), [&] { builder_.effect(kStartCopy, operands); });
+  }
+}
+
+void PointEmitter::store(const Request& request) {
+  const Value value = stored_value(request);
+  const auto [memory, offset] = address(request);
+  builder_.store(memory, offset, value, {request.width, request.width}, emit_.mask(request.condition));
+}
+
+Value PointEmitter::pointer(const Request& request) {
+  const auto [memory, offset] = address(request);
+  return builder_.intrinsic(kAdvance, type_of(request), {memory, offset});
 }
 
 void PointEmitter::load_all(llvm::ArrayRef<Expr> roots) {

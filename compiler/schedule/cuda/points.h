@@ -17,6 +17,11 @@ class PointEmitter {
   /// All the loads come before the first store. What an earlier call loaded is not loaded again.
   void run(llvm::ArrayRef<Store> stores);
 
+  /// The same for stores of loads, all under one condition, which one branch then checks.
+  void copy(llvm::ArrayRef<Store> stores);
+  /// The same for stores to shared memory of whole vectors that are loaded as they are, with no register in
+  /// between. They are done after a call of `kFinishCopies`. Nothing past the end of a buffer is read.
+  void start_copies(llvm::ArrayRef<Store> stores);
   ir::Value value_of(Expr expr) { return emit_(expr); }
 
  private:
@@ -29,6 +34,8 @@ class PointEmitter {
   void load_all(llvm::ArrayRef<Expr> roots);
   void unpack(const Request& request, ir::Value value);
   std::pair<ir::Value, ir::Value> address(const Request& request);
+  void store(const Request& request);
+  ir::Value pointer(const Request& request);
   ir::Value stored_value(const Request& request);
   ir::Value word_of(llvm::ArrayRef<Expr> elements);
   ir::Value gather_bytes(llvm::MutableArrayRef<Byte> bytes);

@@ -71,9 +71,11 @@ void schedule_box(const Nest& nest, Box box, int64_t total, Effort effort,
   }
   if (only_sets && !is_minor) {
     if (const auto parts = peeled(box)) {
-      if (auto vectors = schedule_vectors(nest, parts->first, effort)) {
+      auto body = schedule_vectors(nest, parts->first, effort);
+      if (!body && box.rank() == 1) body = schedule_tiles(nest, parts->first, effort);
+      if (body) {
         schedules.push_back(cuda::schedule_elements(nest, parts->second, {}));
-        return schedules.push_back(std::move(*vectors));
+        return schedules.push_back(std::move(*body));
       }
     }
     if (auto tiles = schedule_tiles(nest, box, effort)) return schedules.push_back(std::move(*tiles));

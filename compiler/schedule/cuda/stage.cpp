@@ -153,15 +153,13 @@ Sweep Stage::vector_transfer() const {
                               : both(less(needed_.low, high), less(low, needed_.high));
   Stores stores;
   if (!is_store()) {
-    const Expr byte = (first_vector_ + vector) * kVectorBytes, wanted = both(condition_, condition);
-    for (const auto& [bound, margin] : {std::pair(memory_->begin, byte - memory_->begin),
-                                        std::pair(memory_->end, memory_->end - byte - kVectorBytes)}) {
-      const bool is_aligned = known_divisor(bound) % kVectorBytes == 0;
-      if (!is_aligned || !is_exact_) condition = both(condition, non_negative(margin));
-      if (!is_aligned)
-        stores.push_back({StoreKind::Discard, -1, arena_->index(0), constant_value(*arena_, DType::U32, 0),
-                          both(wanted, non_negative(-margin - 1))});
-    }
+    const Expr byte = (first_vector_ + vector) * kVectorBytes,
+               is_past_begin = non_negative(byte - memory_->begin);
+    if (!is_exact_) condition = both(condition, less(byte, memory_->end));
+    if (has_ragged_begin())
+      stores.push_back({StoreKind::Discard, -1, arena_->index(0), constant_value(*arena_, DType::U32, 0),
+                        both(both(condition_, condition), less(byte, memory_->begin))});
+    if (has_ragged_begin() || !is_exact_) condition = both(condition, is_past_begin);
   }
   for (int word = 0; word < kVectorBytes / kWordBytes; ++word)
     stores.push_back(copy(vector * (kVectorBytes / kWordBytes) + word, kWordBytes, condition));
@@ -189,20 +187,15 @@ std::vector<Sweep> Stage::transfers() const {
 }
 
 Sweep Stage::patch() const {
-  Stores stores;
-  for (const Expr bound : {memory_->begin, memory_->end}) {
-    if (is_store() || known_divisor(bound) % kVectorBytes == 0) continue;
-    const Expr element = quotient(bound, kVectorBytes) * per_vector() + slot(per_vector());
-    const Expr byte = element * stream_.size, position = element - first_vector_ * per_vector();
-    const Expr is_readable =
-        both(non_negative(byte - memory_->begin), non_negative(memory_->end - byte - stream_.size));
-    const Expr is_in_row =
-        both(non_negative(position), less(position, arena_->index(vectors_ * per_vector())));
-    Store store = copy(position, stream_.size, both(is_readable, is_in_row));
-    store.condition = both(condition_, both(is_readable, is_in_row));
-    stores.push_back(store);
-  }
-  return sweep(std::move(stores), per_vector());
+  if (is_store() || !has_ragged_begin()) return {};
+  const Expr element = quotient(memory_->begin, kVectorBytes) * per_vector() + slot(per_vector());
+  const Expr byte = element * stream_.size, position = element - first_vector_ * per_vector();
+  const Expr is_readable =
+      both(non_negative(byte - memory_->begin), non_negative(memory_->end - byte - stream_.size));
+  const Expr is_in_row = both(non_negative(position), less(position, arena_->index(vectors_ * per_vector())));
+  Store store = copy(position, stream_.size, both(is_readable, is_in_row));
+  store.condition = both(condition_, both(is_readable, is_in_row));
+  return sweep({store}, per_vector());
 }
 
 }  // namespace tvjit::cuda

@@ -35,10 +35,10 @@ class Stage {
   [[nodiscard]] Stores redirect(llvm::ArrayRef<Store> stores) const;
 
   /// What fills the copy of a load, or empties that of a store, with no lanes chosen yet. A load's copy gets
-  /// zeros where nothing is read. The condition of a Discard says that a vector was left out because it lies
-  /// partly outside the buffer.
+  /// zeros where nothing is read. The condition of a Discard says that a vector was left out because it
+  /// starts before the buffer.
   [[nodiscard]] std::vector<Sweep> transfers() const;
-  /// What then reads the elements of such vectors. It has no stores if there cannot be any.
+  /// What then reads the elements of that vector. It has no stores if there cannot be one.
   [[nodiscard]] Sweep patch() const;
 
  private:
@@ -49,6 +49,7 @@ class Stage {
   Stage(const Nest& nest, const Tile& tile, const Stream& stream, int buffer);
   bool clip(const Tile& tile, const Footprint& footprint);
   [[nodiscard]] int64_t per_vector() const { return kVectorBytes / stream_.size; }
+  [[nodiscard]] bool has_ragged_begin() const { return known_divisor(memory_->begin) % kVectorBytes != 0; }
   [[nodiscard]] Expr slot(int64_t count) const;
   [[nodiscard]] Sweep sweep(Stores stores, int64_t slots) const;
   [[nodiscard]] Store copy(Expr position, int size, Expr condition) const;

@@ -2,9 +2,9 @@
 
 #include <bit>
 #include <map>
+#include <numeric>
 
 #include "compiler/schedule/cuda/guard.h"
-#include "compiler/schedule/cuda/points.h"
 #include "compiler/schedule/cuda/stream.h"
 
 namespace tvjit::cuda {
@@ -20,7 +20,7 @@ constexpr double kMostWaste = 1.5;
 double weight_of(Expr node) {
   switch (node->kind) {
     case Kind::Lookup: return 10;
-    case Kind::Quotient: return 4;
+    case Kind::Quotient: return 6;
     case Kind::Minimum:
     case Kind::Product:
     case Kind::NonNegative: return 2;
@@ -41,8 +41,12 @@ class SpreadSearch {
         lanes_(Dims::filled(counts_.size(), 1)),
         steps_(lanes_) {
     const AxisSet swept = axes_in(counts_);
-    for (const Expr node : nodes_under(roots_of(sweep.stores)))
-      weights_[node->axes & swept] += weight_of(node);
+    for (const Expr node : nodes_under(roots_of(sweep.stores))) {
+      if (node->kind == Kind::Quotient && constant_of(node[1]))
+        quotients_.push_back(node);
+      else
+        weights_[node->axes & swept] += weight_of(node);
+    }
     for (const Request& request : requests_of(nest, sweep.stores))
       weights_[request.offset->axes & swept] += is_shared(nest, request.buffer) ? 1 : 4;
     choose(counts_.size() - 1, kThreads, 1, product_over(counts_));
@@ -63,8 +67,8 @@ class SpreadSearch {
     for (int64_t lanes = std::min(count, threads); lanes >= least; --lanes) {
       lanes_[axis] = lanes;
       steps_[axis] = ceil_div(count, lanes);
-      // A power of two may suit the banks and is cheap to divide by, even if fewer lanes take no more steps.
-      if (lanes == ceil_div(count, steps_[axis]) || std::has_single_bit<uint64_t>(lanes))
+      // A round number may suit the banks and the alignment, even if fewer lanes take no more steps.
+      if (lanes == ceil_div(count, steps_[axis]) || std::has_single_bit<uint64_t>(lanes) || lanes % 8 == 0)
         choose(axis - 1, threads / lanes, steps * steps_[axis], points / count);
     }
   }
@@ -74,6 +78,8 @@ class SpreadSearch {
     double total = 0;
     for (const auto& [axes, weight] : weights_)
       total += weight * static_cast<double>(product_over(steps_, axes));
+    for (const Expr quotient : quotients_)
+      total += weight_of(quotient) * static_cast<double>(variants_of(quotient));
     for (int axis = 0; axis < counts_.size(); ++axis) {
       if (lanes_[axis] > 1) total += std::has_single_bit<uint64_t>(lanes_[axis]) ? 2 : 4;
       if (counts_[axis] % lanes_[axis] != 0)
@@ -82,10 +88,22 @@ class SpreadSearch {
     return total;
   }
 
+  /// Steps that are a multiple of the divisor apart share a quotient.
+  [[nodiscard]] int64_t variants_of(Expr quotient) const {
+    const int64_t divisor = quotient[1]->number;
+    Dims variants = steps_;
+    for (const auto [coefficient, atom] : terms_of(quotient[0]))
+      if (atom->kind == Kind::Axis)
+        variants[atom->number] =
+            std::min(steps_[atom->number], divisor / std::gcd(divisor, coefficient * lanes_[atom->number]));
+    return std::min(product_over(variants, quotient->axes), is_affine(quotient[0]) ? divisor : INT64_MAX);
+  }
+
   const Dims& counts_;
   int64_t least_inner_;
   Dims lanes_, steps_;
   std::map<AxisSet, double> weights_;
+  llvm::SmallVector<Expr> quotients_;
   double fewest_steps_ = 1e9;
   std::vector<Spread> spreads_;
 };
@@ -143,7 +161,8 @@ std::vector<Stores> unroll(ir::Builder& builder, ir::Emitter& emit, const Sweep&
   return unrolled;
 }
 
-void emit_sweep(ir::Builder& builder, ir::Emitter emit, Value shared, const Sweep& sweep, int64_t batch) {
+void emit_sweep(ir::Builder& builder, ir::Emitter emit, Value shared, const Sweep& sweep,
+                llvm::function_ref<void(PointEmitter&, llvm::ArrayRef<Stores>)> body) {
   const int64_t active = product_over(sweep.lanes);
   const Value is_active = active == kThreads
                               ? builder.constant({}, 1)
@@ -152,12 +171,7 @@ void emit_sweep(ir::Builder& builder, ir::Emitter emit, Value shared, const Swee
     int next_axis = sweep.counts.size();
     const std::vector<Stores> steps = unroll(builder, emit, sweep, next_axis, /*checks_thread=*/false);
     PointEmitter points(builder, std::move(emit), shared);
-    for (size_t first = 0; first < steps.size(); first += batch) {
-      Stores stores;
-      for (const Stores& step : llvm::ArrayRef(steps).drop_front(first).take_front(batch))
-        llvm::append_range(stores, step);
-      points.run(stores);
-    }
+    body(points, steps);
   });
 }
 

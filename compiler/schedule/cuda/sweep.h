@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "compiler/kernel/emitter.h"
+#include "compiler/schedule/cuda/points.h"
 
 /// Shares a small block of work among the threads of a block.
 namespace tvjit::cuda {
@@ -31,7 +31,8 @@ std::vector<Spread> spreads_of(const Nest& nest, const Sweep& sweep, int64_t lea
 std::vector<Stores> unroll(ir::Builder& builder, ir::Emitter& emit, const Sweep& sweep, int& next_axis,
                            bool checks_thread);
 
-/// Runs a sweep unrolled, with the loads of `batch` steps in flight at a time.
-void emit_sweep(ir::Builder& builder, ir::Emitter emit, ir::Value shared, const Sweep& sweep, int64_t batch);
+/// Runs a sweep unrolled. `body` gets the stores of all the steps.
+void emit_sweep(ir::Builder& builder, ir::Emitter emit, ir::Value shared, const Sweep& sweep,
+                llvm::function_ref<void(PointEmitter&, llvm::ArrayRef<Stores>)> body);
 
 }  // namespace tvjit::cuda

@@ -14,6 +14,8 @@ constexpr size_t kMostStages = 8;
 constexpr int64_t kLeastShare = 20;
 /// Of arithmetic, unrolled in each thread.
 constexpr int64_t kMostOperations = 512;
+/// What a check of an index counts as, since its branch is slow to compile.
+constexpr int64_t kLookupOperations = 56;
 
 /// The sizes to try next on one axis: some multiples, or all of it where that is near.
 llvm::SmallVector<int64_t, 4> larger_sizes(int64_t size, int64_t pack, Expr extent) {
@@ -25,6 +27,17 @@ llvm::SmallVector<int64_t, 4> larger_sizes(int64_t size, int64_t pack, Expr exte
       sizes.push_back(size * factor);
   if (constant_of(extent)) sizes.push_back(whole);
   return sizes;
+}
+
+/// About how much code a tile unrolls to, over all threads, if they share what they can.
+int64_t code_size(llvm::ArrayRef<Expr> nodes, const Dims& tile) {
+  int64_t size = 0;
+  for (const Expr node : nodes) {
+    const bool is_step = node->kind == Kind::Load || node->kind == Kind::Apply || node->kind == Kind::Cast;
+    if (is_step || node->kind == Kind::Lookup)
+      size += product_over(tile, node->axes) * (is_step ? 1 : kLookupOperations);
+  }
+  return size;
 }
 
 /// The least size that takes no more tiles, and keeps a good part of the alignment.
@@ -67,19 +80,14 @@ TileCost cost_of(llvm::ArrayRef<Operand> operands, const Dims& tile) {
 int64_t most_points(const Box& box, const Effort& effort) {
   int64_t stored = 0;
   for (const Store& store : box.stores) stored += size_of(store.value->type);
-  const int64_t operations = llvm::count_if(nodes_under(roots_of(box.stores)), [](Expr node) {
-    return node->kind == Kind::Load || node->kind == Kind::Apply || node->kind == Kind::Cast ||
-           node->kind == Kind::Lookup;
-  });
   // The room past a power of two is for axes that are taken whole.
-  return std::min(effort.block_bytes / stored,
-                  kThreads * std::max<int64_t>(kMostOperations / (operations + 1), 1)) *
-         5 / 4;
+  return effort.block_bytes / stored * 5 / 4;
 }
 
 Dims choose_tile(const Nest& nest, const Box& box, const Dims& pack, const Effort& effort) {
   const std::vector<Operand> operands = operands_of(nest, box.stores, pack, box.extents);
   const int64_t limit = most_points(box, effort);
+  const auto nodes = nodes_under(roots_of(box.stores));
   const auto extents = llvm::to_vector<8>(llvm::map_range(box.extents, estimate));
   // The part of a tile that hangs over the end of an axis moves no memory, but it does take time.
   const auto per_point = [&](const Dims& tile, const TileCost& cost) {
@@ -100,6 +108,9 @@ Dims choose_tile(const Nest& nest, const Box& box, const Dims& pack, const Effor
         Dims larger = tile;
         larger[axis] = size;
         if (size > limit || product_over(larger) > limit) continue;
+        if (product_over(larger) > kThreads * product_over(pack) &&
+            code_size(nodes, larger) > kThreads * kMostOperations)
+          continue;
         const TileCost cost = cost_of(operands, larger);
         const double gain = (current - per_point(larger, cost)) /
                             std::log2(static_cast<double>(size) / static_cast<double>(tile[axis]));

@@ -1,4 +1,5 @@
 // The schedule that passes tiles through shared memory.
+#include "compiler/schedule/cuda/intrinsics.h"
 #include "compiler/schedule/cuda/pack.h"
 #include "compiler/schedule/cuda/points.h"
 #include "compiler/schedule/cuda/tile_plan.h"
@@ -60,7 +61,8 @@ void emit_fills(ir::Builder& builder, const ir::Emitter& outer, Value shared, co
     for (const Stores& step : unroll(builder, emit, fill, next_axis, /*checks_thread=*/true))
       llvm::append_range(stores, step);
   PointEmitter points(builder, std::move(emit), shared);
-  points.run(stores);
+  points.start_copies(stores);
+  builder.effect(kFinishCopies);
   if (plan.patches.empty()) {
     builder.effect("__syncthreads");
     return;
@@ -69,18 +71,25 @@ void emit_fills(ir::Builder& builder, const ir::Emitter& outer, Value shared, co
   for (const Store& store : stores)
     if (store.kind == StoreKind::Discard)
       left_out = builder.binary(Code::Or, left_out, points.value_of(store.condition));
-  const Value any = ir::named("at_buffer_edge", builder.effect("__syncthreads_or", {left_out}, {DType::I32}));
+  const Value any =
+      ir::named("at_buffer_start", builder.effect("__syncthreads_or", {left_out}, {DType::I32}));
   builder.when(builder.binary(Code::NotEqual, any, int64_t{0}), [&] {
     for (const Sweep& patch : plan.patches) emit_rolled(builder, outer, shared, patch);
     builder.effect("__syncthreads");
   });
 }
 
-int64_t batch_of(const Nest& nest, const Sweep& sweep) {
+/// Takes as many steps at a time as there are registers for their loads.
+void run_in_batches(const Nest& nest, PointEmitter& points, llvm::ArrayRef<Stores> steps) {
   int64_t registers = 0;
-  for (const Request& request : requests_of(nest, sweep.stores))
+  for (const Request& request : requests_of(nest, steps[0]))
     if (!request.is_store) registers += ceil_div(request.width, kWordBytes);
-  return std::max<int64_t>(kRegistersForLoads / std::max<int64_t>(registers, 1), 1);
+  const size_t batch = std::max<int64_t>(kRegistersForLoads / std::max<int64_t>(registers, 1), 1);
+  for (size_t first = 0; first < steps.size(); first += batch) {
+    Stores stores;
+    for (const Stores& step : steps.drop_front(first).take_front(batch)) llvm::append_range(stores, step);
+    points.run(stores);
+  }
 }
 
 void emit_tile(ir::Builder& builder, const TilePlan& plan, Value block, Value shared) {
@@ -94,9 +103,15 @@ void emit_tile(ir::Builder& builder, const TilePlan& plan, Value block, Value sh
                    ir::named(format(plan.sizes[axis] > 1 ? "tile{0}" : "i{0}", axis), locate(tiles[axis])));
   }
   if (!plan.fills.empty()) emit_fills(builder, emit, shared, plan);
-  emit_sweep(builder, emit, shared, plan.compute, batch_of(builder.nest(), plan.compute));
+  emit_sweep(builder, emit, shared, plan.compute, [&](PointEmitter& points, llvm::ArrayRef<Stores> steps) {
+    run_in_batches(builder.nest(), points, steps);
+  });
   if (!plan.drains.empty()) builder.effect("__syncthreads");
-  for (const Sweep& drain : plan.drains) emit_sweep(builder, emit, shared, drain, 1);
+  for (const Sweep& drain : plan.drains) {
+    emit_sweep(builder, emit, shared, drain, [](PointEmitter& points, llvm::ArrayRef<Stores> steps) {
+      for (const Stores& step : steps) points.copy(step);
+    });
+  }
 }
 
 std::string describe(const TilePlan& plan) {
