@@ -108,6 +108,7 @@ Tensor compare_integers(Op op, const Operand& a, const Operand& b) {
 /// The powers that NumPy works out exactly.
 std::optional<Tensor> exact_power(DType type, const Operand& base, const Scalar& exponent) {
   const auto power = exponent.as<double>();
+  if (!fits(exponent, type)) return std::nullopt;
   if (is_integer(type) && power < 0)
     fail("pow: an integer cannot be raised to the negative power {0}; cast it to a float first",
          exponent.as<int64_t>());
