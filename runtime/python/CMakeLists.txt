@@ -1,4 +1,11 @@
-# The Python package, importable from python/ in the build folder. It uses the library's public API alone.
+# The Python package, importable from python/ in the build folder. It uses the library's public API alone, so
+# this folder also builds by itself against an installed tvjit, for another Python.
+if(NOT PROJECT_NAME)
+  cmake_minimum_required(VERSION 3.22)
+  project(tvjit_python LANGUAGES CXX)
+  find_package(tvjit REQUIRED)
+endif()
+
 if(NOT Python_EXECUTABLE AND EXISTS ${PROJECT_BINARY_DIR}/venv/bin/python)
   set(Python_EXECUTABLE ${PROJECT_BINARY_DIR}/venv/bin/python)
 endif()
@@ -7,7 +14,11 @@ if(Python_FOUND)
   find_package(nanobind 3.1 CONFIG QUIET HINTS ${Python_SITELIB}/nanobind/cmake)
 endif()
 if(NOT nanobind_FOUND)
-  message(STATUS "No Python package: it needs Python 3.11 or later, with its headers and nanobind")
+  set(need "Python 3.11 or later, with its headers and nanobind")
+  if(SKBUILD OR NOT PROJECT_NAME STREQUAL tvjit)
+    message(FATAL_ERROR "The Python package needs ${need}")
+  endif()
+  message(STATUS "The Python package is left out: it needs ${need}")
   return()
 endif()
 
@@ -22,8 +33,13 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(tvjit_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS NB_DOMAIN tvjit ${sources})
 target_link_libraries(tvjit_python PRIVATE tvjit::tvjit)
 target_include_directories(tvjit_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
-target_compile_definitions(tvjit_python PRIVATE TVJIT_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tvjit_python PRIVATE TVJIT_VERSION="${tvjit_VERSION}")
 set_target_properties(tvjit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                               INSTALL_RPATH $ORIGIN/lib)
 nanobind_add_stub(tvjit_python_stub MODULE tvjit._core OUTPUT ${package}/_core.pyi INCLUDE_PRIVATE
                   PYTHON_PATH ${package}/.. DEPENDS tvjit_python)
+
+# The prefix is the package's own folder, so a plain install leaves this component out.
+list(TRANSFORM modules PREPEND tvjit/)
+install(TARGETS tvjit_python LIBRARY DESTINATION . COMPONENT Python EXCLUDE_FROM_ALL)
+install(FILES ${modules} ${package}/_core.pyi DESTINATION . COMPONENT Python EXCLUDE_FROM_ALL)

@@ -68,20 +68,6 @@ struct Bytes {
   std::shared_ptr<void> owner;
 };
 
-nb::object to_numpy(const Tensor& tensor) {
-  Memory memory = run_on(tensor.device(), [&] { return export_memory(tensor.to(Device::cpu())); });
-  const nb::module_ numpy = nb::module_::import_("numpy");
-  const nb::object dtype = to_python(memory.dtype).attr("dtype");
-  if (tensor.size() == 0) return numpy.attr("empty")(to_python(tensor.shape()), dtype);
-  const int size = size_of(memory.dtype);
-  const OffsetSpan span = memory.shape.span();
-  for (int64_t& stride : memory.shape.strides) stride *= size;
-  Bytes bytes{static_cast<std::byte*>(memory.data) + span.first * size, (span.last - span.first + 1) * size,
-              memory.read_only, std::move(memory.owner)};
-  return numpy.attr("ndarray")(to_python(tensor.shape()), dtype, std::move(bytes), -span.first * size,
-                               to_python(memory.shape.strides));
-}
-
 }  // namespace
 
 Tensor borrow_buffer(nb::handle object, std::optional<DType> dtype) {
@@ -100,6 +86,23 @@ Tensor borrow_buffer(nb::handle object, std::optional<DType> dtype) {
   return Tensor::borrow(std::move(memory));
 }
 
+nb::object to_numpy(const Tensor& tensor, bool only_reads) {
+  Memory memory = run_on(tensor.device(), [&] {
+    const Tensor on_host = tensor.to(Device::cpu());
+    return only_reads ? on_host.memory() : export_memory(on_host);
+  });
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  const nb::object dtype = to_python(memory.dtype).attr("dtype");
+  if (tensor.size() == 0) return numpy.attr("empty")(to_python(tensor.shape()), dtype);
+  const int size = size_of(memory.dtype);
+  const OffsetSpan span = memory.shape.span();
+  for (int64_t& stride : memory.shape.strides) stride *= size;
+  Bytes bytes{static_cast<std::byte*>(memory.data) + span.first * size, (span.last - span.first + 1) * size,
+              memory.read_only, std::move(memory.owner)};
+  return numpy.attr("ndarray")(to_python(tensor.shape()), dtype, std::move(bytes), -span.first * size,
+                               to_python(memory.shape.strides));
+}
+
 void bind_buffer(nb::module_& module, TensorClass& tensor) {
   static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(Bytes::get_buffer)}, {}};
   const nb::class_<Bytes> bytes(module, "_Bytes", nb::type_slots(slots), nb::is_final());
@@ -114,8 +117,10 @@ void bind_buffer(nb::module_& module, TensorClass& tensor) {
       nb::sig("def _from_buffer(obj: object, dtype: tvjit._dtypes.DType | None = None) -> Tensor | None"));
 
   tensor
-      .def("numpy", to_numpy, nb::sig("def numpy(self) -> numpy.typing.NDArray[typing.Any]"),
-           "Evaluates, and gives a NumPy array: the same memory on the host, and a copy from a GPU.")
+      .def(
+          "numpy", [](const Tensor& x) { return to_numpy(x, /*only_reads=*/false); },
+          nb::sig("def numpy(self) -> tvjit._types.NDArray"),
+          "Evaluates, and gives a NumPy array: the same memory on the host, and a copy from a GPU.")
       .def(
           "__array__",
           [](nb::handle self, nb::handle dtype, nb::handle copy) {
@@ -123,10 +128,13 @@ void bind_buffer(nb::module_& module, TensorClass& tensor) {
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none(),
           nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) "
-                  "-> numpy.typing.NDArray[typing.Any]"))
-      .def("__array_ufunc__", [](nb::handle /*self*/, const nb::args& arguments, const nb::kwargs& options) {
-        return interop("apply_ufunc")(*arguments, **options);
-      });
+                  "-> tvjit._types.NDArray"))
+      .def(
+          "__array_ufunc__",
+          [](nb::handle /*self*/, const nb::args& arguments, const nb::kwargs& options) {
+            return interop("apply_ufunc")(*arguments, **options);
+          },
+          nb::sig("def __array_ufunc__(self, *args: typing.Any, **kwargs: typing.Any) -> typing.Any"));
 }
 
 }  // namespace tvjit::python

@@ -72,7 +72,7 @@ void bind_elementwise(nb::module_& module, TensorClass& tensor) {
     bind_row(module, info);
     if (info.arity == 2 && !info.symbol.empty()) bind_operators(tensor, info);
   }
-  module.attr("_ELEMENTWISE") = nb::tuple(names);
+  module.attr("_ELEMENTWISE") = names;
   tensor.def("__neg__", [](const Tensor& x) { return -x; })
       .def("__pos__", [](const Tensor& x) { return x.astype(x.dtype()); })
       .def("__invert__", [](const Tensor& x) { return ~x; })

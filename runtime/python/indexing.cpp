@@ -48,6 +48,15 @@ std::vector<Subscript> to_subscripts(nb::handle key, X source) {
   return subscripts;
 }
 
+Tensor get_item(X x, nb::handle key) {
+  const std::vector<Subscript> subscripts = to_subscripts(key, x);
+  const Tensor selected = x[subscripts];
+  // NumPy gives one element as a value rather than a view, which `x[0], x[1] = x[1], x[0]` relies on.
+  const auto is_integer = [](const Subscript& item) { return std::holds_alternative<int64_t>(item); };
+  return selected.rank() == 0 && std::ranges::all_of(subscripts, is_integer) ? selected.astype(x.dtype())
+                                                                             : selected;
+}
+
 void set_item(X x, nb::handle key, nb::handle values) {
   const std::vector<Subscript> subscripts = to_subscripts(key, x);
   const Operand operand = to_values(values, x);
@@ -81,9 +90,8 @@ void bind_scatter(TensorClass& tensor, const char* name,
 
 void bind_indexing(TensorClass& tensor) {
   tensor
-      .def(
-          "__getitem__", [](X x, nb::handle key) { return x[to_subscripts(key, x)]; }, "key"_a.none(),
-          nb::sig("def __getitem__(self, key: tvjit._types.Key, /) -> Tensor"))
+      .def("__getitem__", get_item, "key"_a.none(),
+           nb::sig("def __getitem__(self, key: tvjit._types.Key, /) -> Tensor"))
       .def("__setitem__", set_item, "key"_a.none(), "values"_a,
            nb::sig("def __setitem__(self, key: tvjit._types.Key, values: tvjit._types.ArrayLike, /) -> None"))
       .def("take", take, "index"_a, "axis"_a = nb::none(), "mode"_a = "raise", "value"_a = 0,

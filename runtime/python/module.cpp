@@ -69,7 +69,7 @@ NB_MODULE(_core, module) {
   using namespace tvjit::python;
   // Other libraries keep tensors until the process ends, which is no fault.
   nb::set_leak_warnings(false);
-  module.attr("__version__") = TVJIT_VERSION;
+  module.attr("_VERSION") = TVJIT_VERSION;
   load_dtypes();
   load_streams();
   bind_errors(module);

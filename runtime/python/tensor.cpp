@@ -2,6 +2,7 @@
 #include <nanobind/stl/string.h>
 
 #include "runtime/python/bind.h"
+#include "runtime/python/buffer.h"
 #include "runtime/python/work.h"
 
 namespace tvjit::python {
@@ -13,12 +14,12 @@ nb::object item(const Tensor& x) {
   if (x.size() != 1)
     throw ValueError("a tensor of the shape " + to_string(x.shape()) + " is not one number; use numpy()");
   try {
-    return nb::cast(x).attr("numpy")().attr("item")();
-  } catch (nb::python_error& error) {
-    if (error.matches(PyExc_ValueError) && !x.is_evaluated())
-      error.value().attr("add_note")(
-          "Under @tvjit.jit, list a number that decides a shape, an axis or a branch in static_argnames.");
-    throw;
+    return to_numpy(x, /*only_reads=*/true).attr("item")();
+  } catch (const ValueError& error) {
+    if (x.is_evaluated()) throw;
+    throw ValueError(
+        std::string(error.what()) +
+        ". Under jit, list a number that decides a shape, an axis or a branch in static_argnames");
   }
 }
 
@@ -110,7 +111,7 @@ void bind_evaluation(nb::module_& module, TensorClass& tensor) {
 void bind_numbers(TensorClass& tensor) {
   tensor.def("item", item, nb::sig("def item(self) -> typing.Any"), "The only element, as a Python number.")
       .def(
-          "tolist", [](nb::handle self) { return self.attr("numpy")().attr("tolist")(); },
+          "tolist", [](const Tensor& x) { return to_numpy(x, /*only_reads=*/true).attr("tolist")(); },
           nb::sig("def tolist(self) -> typing.Any"), "The elements, as nested lists of Python numbers.")
       .def("__bool__", [](const Tensor& x) { return nb::bool_(item(x)); })
       .def("__int__", [](const Tensor& x) { return nb::int_(item(x)); })

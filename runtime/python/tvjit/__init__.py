@@ -1,8 +1,8 @@
-"""A JIT compiler for lazy tensors. Operations mean what they do in NumPy 2, and a chain of them is one kernel."""
+"""A JIT compiler for lazy tensors. Operations mean what they do in NumPy 2."""
 
 # Tensor, the elementwise functions, concat, stack, input, eval, synchronize, stats and the errors.
 from tvjit._core import *  # noqa: F403
-from tvjit._core import __version__ as __version__
+from tvjit._core import _VERSION
 from tvjit._dtypes import *  # noqa: F403
 from tvjit._functions import *  # noqa: F403
 from tvjit._interop import asarray as asarray
@@ -15,3 +15,5 @@ from tvjit._jit import jit as jit
 from tvjit._jit import parse as parse
 from tvjit._streams import current_stream as current_stream
 from tvjit._streams import stream as stream
+
+__version__ = _VERSION

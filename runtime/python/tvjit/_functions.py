@@ -14,10 +14,10 @@ from tvjit._interop import asarray
 from tvjit._types import ArrayLike, DeviceLike, DTypeLike, Ints
 
 __all__ = [
-    "arange", "astype", "broadcast_arrays", "broadcast_to", "clip", "dump", "empty", "empty_like", "expand_dims",
-    "flip", "full", "full_like", "matrix_transpose", "moveaxis", "ones", "ones_like", "permute_dims", "repeat",
-    "reshape", "result_type", "roll", "squeeze", "take", "take_along_axis", "tile", "unstack", "zeros",
-    "zeros_like",
+    "arange", "astype", "broadcast_arrays", "broadcast_to", "clip", "dump", "empty", "empty_like",
+    "expand_dims", "flip", "full", "full_like", "matrix_transpose", "moveaxis", "ones", "ones_like",
+    "permute_dims", "repeat", "reshape", "result_type", "roll", "squeeze", "take", "take_along_axis", "tile",
+    "unstack", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -48,6 +48,10 @@ def _full(
     return _placed(value.broadcast_to(shape).astype(value.dtype), device)
 
 
+def _full_as_in_tv(dtype: DTypeLike, shape: Ints, value: complex) -> Tensor:
+    return _full(shape, value, dtype=dtype)
+
+
 @overload
 def full(dtype: DTypeLike, shape: Ints, value: complex) -> Tensor: ...
 @overload
@@ -55,10 +59,8 @@ def full(
     shape: Ints, fill_value: complex, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None
 ) -> Tensor: ...
 def full(*args: Any, **kwargs: Any) -> Tensor:
-    """One value everywhere, in no memory: `full(dtype, shape, value)` or `full(shape, fill_value, dtype=)`."""
-    if len(args) == 3 or "value" in kwargs:
-        return (lambda dtype, shape, value: _full(shape, value, dtype=dtype))(*args, **kwargs)
-    return _full(*args, **kwargs)
+    """One value everywhere. Takes no memory. The arguments are those of `.tv`, or those of NumPy."""
+    return (_full_as_in_tv if len(args) == 3 or "value" in kwargs else _full)(*args, **kwargs)
 
 
 def zeros(shape: Ints, *, dtype: DTypeLike | None = None, device: DeviceLike | None = None) -> Tensor:

@@ -35,6 +35,8 @@ def _from_numpy(array: Any) -> Tensor | None:
 
 
 def _from_dlpack(producer: Any) -> Tensor:
+    if hasattr(producer, "resolve_neg"):  # PyTorch exports a lazily negated tensor without its sign.
+        producer = producer.resolve_neg()
     kind, index = producer.__dlpack_device__()
     on_gpu = kind in _DLPACK_CUDA
     options = dict(stream=_streams.find(index)[0] or 1) if on_gpu else {}

@@ -148,7 +148,7 @@ class Function(_Traced):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         name = getattr(self, "__qualname__", "")
-        module = sys.modules.get(self.__module__)
+        module: Any = sys.modules.get(self.__module__)
         if functools.reduce(lambda scope, part: getattr(scope, part, None), name.split("."), module) is self:
             if self.__module__ != "__main__":
                 return name

@@ -13,7 +13,7 @@ from tvjit import _core
 class Static:
     """A value that is part of the signature."""
 
-    key: Hashable
+    key: object
     value: Any = field(compare=False)
 
 

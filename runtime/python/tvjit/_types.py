@@ -2,9 +2,14 @@
 
 from collections.abc import Sequence
 from types import EllipsisType
-from typing import Any, Protocol, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex, TypeAlias
 
 from tvjit._dtypes import DType
+
+if TYPE_CHECKING:
+    import numpy.typing
+
+    NDArray: TypeAlias = numpy.typing.NDArray[Any]
 
 
 class SupportsDLPack(Protocol):
