@@ -1,0 +1,12 @@
+# The quick part of the Python suite. `tools/dev test-python` runs the folder slow/.
+if(NOT TARGET tvjit_python)
+  return()
+endif()
+
+get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/python DEFINITION Python_EXECUTABLE)
+foreach(device cpu cuda)
+  add_test(NAME python_${device} WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+           COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python
+                   ${python} -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR} --device=${device})
+  tvjit_test_environment(python_${device})
+endforeach()

@@ -1,0 +1,234 @@
+"""Random sequences of views, lazy values, evaluations and overlapping writes, mirrored eagerly in NumPy."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tvjit
+from support import assert_same
+
+
+def overlaps_itself(a):
+    offsets = sum(s * grid for s, grid in zip(a.strides, np.indices(a.shape), strict=True))
+    return np.unique(offsets).size < a.size
+
+
+def value(a):
+    """tvjit's values are row-major, whatever they were made from."""
+    return np.array(a, order="C")
+
+
+class Mirror:
+    """Pairs of a tensor and the array that it must equal. Each step changes both."""
+
+    def __init__(self, rng, device):
+        self.rng, self.device, self.pairs, self.log = rng, device, [], []
+        self.dropped = []
+        self.source()
+
+    def has_known_layout(self, a):
+        """A view that outlives its lazy value is evaluated alone, and then has row-major strides."""
+        return not any(np.may_share_memory(a, gone) for gone in self.dropped)
+
+    def pick(self):
+        self.log.append(k := self.rng.randrange(len(self.pairs)))
+        return self.pairs[k]
+
+    def key(self, shape):
+        def item(n):
+            start = self.rng.randrange(n)
+            return self.rng.choice(
+                [slice(None), slice(start, None), slice(start, None, -1), slice(0, n, 2), start]
+            )
+
+        self.log.append(key := tuple(map(item, shape)))
+        return key
+
+    def fitted(self, shape):
+        """A pair of this shape, made from a live one, which often overlaps what is written."""
+        x, a = self.pick()
+        size = math.prod(shape)
+        if a.shape == shape:
+            return x, a
+        if a.size < size:
+            return x.flatten().tile(size)[:size].reshape(shape), np.resize(a, shape)
+        return x.flatten()[-size:].reshape(shape), a.flatten()[-size:].reshape(shape)
+
+    def source(self):
+        shape = self.rng.choice([(12,), (3, 4), (4, 4), (2, 3, 2)])
+        a = np.arange(math.prod(shape), dtype=np.int32).reshape(shape) + 100 * len(self.log)
+        memory = a.copy()
+        self.pairs.append((tvjit.asarray(memory, self.device), a))
+        if self.device == "cpu" and self.rng.random() < 0.5:
+            self.pairs.append((tvjit.asarray(memory[::-1]), a[::-1]))
+
+    def subscript(self):
+        x, a = self.pick()
+        key = self.key(a.shape)
+        self.pairs.append((x[key], np.asarray(a[key])))
+
+    def view(self):
+        x, a = self.pick()
+        views = dict(T=(x.T, a.T), flip=(x.flip(), np.flip(a) if a.ndim else a), same=(x[...], a[...]))
+        views.update(unsqueeze=(x.unsqueeze(0), a[None]))
+        if self.has_known_layout(a):
+            views.update(flat=(x.reshape(-1), a.reshape(-1)))
+            views.update(turned=(x.reshape(a.shape[::-1]), a.reshape(a.shape[::-1])))
+        if a.ndim == 2:
+            diagonal = np.lib.stride_tricks.as_strided(a, [min(a.shape)], [sum(a.strides)])
+            views.update(diagonal=(x.diagonal(), diagonal))
+        if a.ndim == 1 and a.size > 1:
+            windows = np.lib.stride_tricks.sliding_window_view(a, 2, writeable=True)
+            views.update(windows=(x.windows(0, 2), windows), pairs=(x.windows(0, 2, 2), windows[::2]))
+        self.log.append(name := self.rng.choice(list(views)))
+        self.pairs.append(views[name])
+
+    def lazy_value(self):
+        x, a = self.pick()
+        y, b = self.fitted(a.shape)
+        values = dict(add=(x + y, a + b), cast=(x.astype(x.dtype), a), tile=(x.tile(1), np.tile(a, 1)))
+        values.update(
+            roll=(x.roll(1), np.roll(a, 1)), still=(x.roll(0), a), take=(x.take([0, -1]), a.take([0, -1]))
+        )
+        if a.ndim:
+            values.update(concat=(tvjit.concat([x]), a), pad=(x.pad(0), a))
+            put = value(a)
+            put[0] = b[-1]
+            values.update(put=(x.put([0], y[-1]), put))
+        self.log.append(name := self.rng.choice(list(values)))
+        self.pairs.append((values[name][0], value(values[name][1])))
+
+    def evaluate(self):
+        tvjit.eval(*(self.pick()[0] for _ in range(self.rng.randint(1, 2))))
+
+    def contiguous(self):
+        x, a = self.pick()
+        if self.has_known_layout(a):
+            self.pairs.append((x.contiguous(), a if a.flags.c_contiguous else value(a)))
+
+    def copy(self):
+        x, a = self.pick()
+        self.pairs.append((x.copy(), value(a)))
+
+    def export(self):
+        """The same memory, by way of DLPack."""
+        x, a = self.pick()
+        if min(a.strides, default=0) >= 0 and self.has_known_layout(a):
+            self.pairs.append((tvjit.from_dlpack(Producer(x)), a))
+
+    def drop(self):
+        if len(self.pairs) > 1:
+            self.log.append(k := self.rng.randrange(len(self.pairs)))
+            _, a = self.pairs.pop(k)
+            if a.flags.c_contiguous:
+                self.dropped.append(a)
+
+    def read(self):
+        x, a = self.pick()
+        assert x.tolist() == a.tolist(), self.log
+
+    def assign(self):
+        x, a = self.pick()
+        key = (*self.key(a.shape), ...)
+        y, b = self.fitted(a[key].shape)
+        if overlaps_itself(a[key]):
+            with pytest.raises(ValueError, match="overlap"):
+                x[key] = y
+        else:
+            x[key], a[key] = y, b.copy()
+
+    def update(self):
+        x, a = self.pick()
+        y, b = self.fitted(a.shape)
+        if not overlaps_itself(a):
+            x -= y
+            a -= b.copy()
+
+    def scatter(self):
+        x, a = self.pick()
+        if a.ndim and not overlaps_itself(a):
+            self.log.append(index := [self.rng.randrange(len(a)) for _ in range(3)])
+            y, b = self.fitted((3, *a.shape[1:]))
+            if self.rng.random() < 0.5:
+                x[index], a[index] = y, b.copy()
+            else:
+                x.put_add_in_place(index, y)
+                np.add.at(a, index, b.copy())
+
+    def call(self):
+        """A recorded function whose argument, destination and output may all overlap."""
+        x, a = self.pick()
+        y, b = self.fitted(a.shape)
+        if overlaps_itself(a):
+            return
+        if self.rng.random() < 0.5:
+            flipped(y, out=x)
+            a[...] = np.flip(b) + 1
+        else:
+            expected = value(b + 1)
+            a[...] = np.flip(b).copy()
+            self.pairs.append((overwrite(x, y), expected))
+
+
+class Producer:
+    def __init__(self, x):
+        self.__dlpack__, self.__dlpack_device__ = x.__dlpack__, x.__dlpack_device__
+
+
+@tvjit.jit
+def flipped(y):
+    return y.flip() + 1
+
+
+@tvjit.jit
+def overwrite(x, y):
+    before = y + 1
+    x[...] = y.flip()
+    return before
+
+
+STEPS = [*"subscript view lazy_value".split() * 3, *"assign drop evaluate".split() * 2]
+STEPS += "source contiguous copy export read update scatter call".split()
+
+
+def check_sequence(seed, device):
+    mirror = Mirror(random.Random(seed), device)
+    for step in mirror.rng.choices(STEPS, k=16):
+        mirror.log.append(step)
+        getattr(mirror, step)()
+    for x, a in mirror.pairs:
+        assert x.tolist() == a.tolist(), mirror.log
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(seed=st.integers(0, 2**32))
+def test_sequence(device, seed):
+    check_sequence(seed, device)
+
+
+def test_one_element_is_a_value(device):
+    x = tvjit.asarray(np.arange(3), device)
+    x[0], x[2] = x[2], x[0]
+    x[1] += 10
+    assert x.tolist() == [2, 11, 0]
+
+
+def test_a_list_is_read_as_the_type_of_its_destination(device):
+    x = tvjit.zeros(2, dtype=tvjit.u64, device=device)
+    x[:] = [2**64 - 1, 1]
+    assert_same(x, np.array([2**64 - 1, 1], np.uint64))
+    with pytest.raises(OverflowError):
+        x[:] = [-1, 1]
+
+
+def test_a_bad_index_changes_nothing(device):
+    x = tvjit.asarray(np.arange(3), device)
+    with pytest.raises(IndexError):
+        x.put_in_place(np.array([0, 3]), 9)
+        tvjit.synchronize(device)
+    x.put_in_place(np.array([0, 3, -1]), 9, mode="drop")
+    assert x.tolist() == [9, 1, 2]
