@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Tests and times tvjit on this machine's GPU. `tools/dev gpu-bundle` installs this file as `run`.
 
-Runs the stages named, or all: tests, values, sanitize, bench. Logs go to the --out folder.
+Runs the stages named, or all: tests, values, python, sanitize, bench. Logs go to the --out folder.
 """
 
 from __future__ import annotations
@@ -83,6 +83,11 @@ def values(args: argparse.Namespace) -> Iterator[Row]:
         yield Row(name, passed, text.strip().rpartition("\n")[2][:60])
 
 
+def python(args: argparse.Namespace) -> Iterator[Row]:
+    passed, text = execute(args, "python", sys.executable, BUNDLE / "examples/pytorch_rotary.py", "cuda")
+    yield Row("PyTorch's stream and graph", passed, text.strip().rpartition("\n")[2][:60])
+
+
 def time_library(args: argparse.Namespace, library: str) -> dict[str, float]:
     """Milliseconds for each workload that the library can run."""
     figures = args.out / f"{library}.json"
@@ -116,7 +121,7 @@ def bench(args: argparse.Namespace) -> Iterator[Row]:
 
 
 def main() -> int:
-    stages = {stage.__name__: stage for stage in (tests, values, sanitize, bench)}
+    stages = {stage.__name__: stage for stage in (tests, values, python, sanitize, bench)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stages", nargs="*", default=list(stages))
     parser.add_argument("--out", type=Path, default=Path("results"))
@@ -129,6 +134,7 @@ def main() -> int:
     search = [str(BUNDLE / "lib"), os.environ.get("LD_LIBRARY_PATH")]
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(LD_LIBRARY_PATH=":".join(filter(None, search)), TVJIT_CACHE_DIR=cache)
+        os.environ.update(PYTHONPATH=str(BUNDLE / "python"))
         rows = [row for name in args.stages for row in stages[name](args)]
     print()
     for row in rows:
