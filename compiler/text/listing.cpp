@@ -315,6 +315,7 @@ Listing::Listing(const Graph& graph, const Annotations& annotations)
 
 std::string Listing::program() const {
   std::vector<std::pair<std::string, std::string>> rows;
+  rows.reserve(order_.size());
   for (const int node : order_)
     rows.emplace_back(statements_[node].name + " = " + statements_[node].expression,
                       graph_[node].primitive == Primitive::Input ? "" : "# " + type_text(graph_[node]));

@@ -135,9 +135,7 @@ TEST(Language, ReadsFilesAsPeopleSaveThem) {
            "x = input(f32, [1000, 2])\routput(x.T)",
            "\xEF\xBB\xBFx = input(f32, [1_000, 2,],)\noutput(x.T,);",
            "\tx\t=\tinput(f32, [1000, 2])  \n\n    output(x . T)  # no final newline",
-           "# Gr\xC3\xB6\xC3\x9F"
-           "e, and in Latin-1: Gr\xF6\xDF"
-           "e\nx = input(f32, [1000, 2]); output(x.T)",
+           "# Gr\u00F6\u00DFe, and in Latin-1: Gr\366\337e\nx = input(f32, [1000, 2]); output(x.T)",
            "'''About\nthis.'''\nx = input(f32, [  # rows\n  1000,\r\n  2\n])\noutput(x\n.T)",
            "x = \\\r\n input(f32, [1000, 2])\noutput(x.T)",
        })
@@ -145,16 +143,9 @@ TEST(Language, ReadsFilesAsPeopleSaveThem) {
 }
 
 TEST(Errors, GiveThePlaceTheLineAndACaret) {
-  EXPECT_THAT(
-      [] {
-        Program::parse(
-            "x = input(f32, [4])\r\n\tgr\xC3\xB6\xC3\x9F"
-            "e = x.reshape(5)\r\n",
-            "p.tv");
-      },
-      ThrowsMessage<ValueError>(
-          AllOf(StartsWith("p.tv:2:12: reshape"), EndsWith("\n gr\xC3\xB6\xC3\x9F"
-                                                           "e = x.reshape(5)\n           ^"))));
+  EXPECT_THAT([] { Program::parse("x = input(f32, [4])\r\n\tgr\u00F6\u00DFe = x.reshape(5)\r\n", "p.tv"); },
+              ThrowsMessage<ValueError>(AllOf(StartsWith("p.tv:2:12: reshape"),
+                                              EndsWith("\n gr\u00F6\u00DFe = x.reshape(5)\n           ^"))));
 }
 
 TEST(Errors, KeepTheirTypes) {
@@ -177,9 +168,7 @@ TEST(Errors, NameTheCause) {
       {"x = 1.2.3", "'1.2.3' is not a number"},
       {"x = 0x", "'0x' is not a number"},
       {"x = 010", "cannot start with 0"},
-      {"x = \xE2\x88\x92"
-       "1",
-       "(U+2212); type it again in ASCII"},
+      {"x = \u22121", "(U+2212); type it again in ASCII"},
       {"x = \xFF", "not UTF-8"},
       {"\xFF\xFEx", "UTF-16"},
       {"True = 1", "only a name"},
