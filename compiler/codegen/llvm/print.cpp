@@ -110,13 +110,14 @@ class Printer {
     return {instruction.type, name};
   }
 
+  std::string step(const std::string& base, const Operand& offset, ir::Addressing addressing) {
+    const Operand index = is_signed(offset.type.element) ? offset : convert(out_, offset, DType::I64);
+    return out_.define(
+        format("getelementptr [{0} x i8], ptr {1}, {2}", addressing.unit, base, index.typed()));
+  }
+
   /// A pointer, or a vector of them.
   std::string address(const ir::Instruction& access) {
-    const auto step = [&](const std::string& base, const Operand& offset) {
-      const Operand index = is_signed(offset.type.element) ? offset : convert(out_, offset, DType::I64);
-      return out_.define(
-          format("getelementptr [{0} x i8], ptr {1}, {2}", access.addressing.unit, base, index.typed()));
-    };
     const std::string base = (*this)[access.operands[0]].text;
     const Value offset = access.operands[1];
     // Offsets stay 2^24 short of overflow, so a smaller constant may be added after widening, where it is
@@ -124,8 +125,9 @@ class Printer {
     if (offset->code == Code::Add && offset->type == ir::Type{DType::I32} &&
         offset->operands[1]->code == Code::Constant &&
         llvm::isInt<24>(static_cast<int32_t>(offset->operands[1]->immediate)))
-      return step(step(base, (*this)[offset->operands[0]]), (*this)[offset->operands[1]]);
-    return step(base, (*this)[offset]);
+      return step(step(base, (*this)[offset->operands[0]], access.addressing), (*this)[offset->operands[1]],
+                  access.addressing);
+    return step(base, (*this)[offset], access.addressing);
   }
 
   /// Runs `body` unless `mask` is a scalar that fails.
@@ -172,7 +174,36 @@ class Printer {
     return memory->code == Code::Argument && !kernel_.arguments[memory->immediate].is_written;
   }
 
+  /// A pointer for each lane. A vector of offsets passes through memory, which is quicker than extracting
+  /// them.
+  void for_each_address(const ir::Instruction& access,
+                        llvm::function_ref<void(int, const std::string&)> body) {
+    const Operand offsets = (*this)[access.operands[1]];
+    if (offsets.type.lanes == 1) return body(0, address(access));
+    const ir::Type type{offsets.type.element};
+    const std::string slot = allocate(spell(offsets.type));
+    out_.line("store volatile " + offsets.typed() + ", ptr " + slot);
+    for (int lane = 0; lane < offsets.type.lanes; ++lane) {
+      const std::string place =
+          out_.define(format("getelementptr {0}, ptr {1}, i64 {2}", spell(type), slot, lane));
+      const Operand offset = out_.define(type, format("load volatile {0}, ptr {1}", spell(type), place));
+      body(lane, step((*this)[access.operands[0]].text, offset, access.addressing));
+    }
+  }
+
+  /// Scalar loads beat the gather instructions, and overlap more cache misses.
+  Operand gather(const ir::Instruction& access) {
+    const ir::Type type{access.type.element};
+    Operand result{access.type, "poison"};
+    for_each_address(access, [&](int lane, const std::string& pointer) {
+      result = out_.insert(
+          result, out_.define(type, format("load {0}, ptr {1}, align 1", spell(type), pointer)), lane);
+    });
+    return result;
+  }
+
   Operand load_lanes(const ir::Instruction& access, Value mask) {
+    if (access.operands[1]->type.lanes > 1 && (!mask || mask->type.lanes == 1)) return gather(access);
     const std::optional<Operand> lanes = lane_mask(access, mask);
     if (!lanes)
       return out_.define(access.type, format("load {0}, ptr {1}, align {2}{3}", spell(access.type),
@@ -218,8 +249,10 @@ class Printer {
   void effect(const ir::Instruction& instruction, llvm::ArrayRef<Operand> operands) {
     if (instruction.callee == "prefetch") {
       out_.declare("void @llvm.prefetch.p0(ptr, i32, i32, i32)");
-      out_.line(format("call void @llvm.prefetch.p0(ptr {0}, i32 0, i32 {1}, i32 1)", address(instruction),
-                       getenv("LOC") ? getenv("LOC") : "3"));
+      for_each_address(instruction, [&](int /*lane*/, const std::string& pointer) {
+        out_.line(format("call void @llvm.prefetch.p0(ptr {0}, i32 0, i32 {1}, i32 1)", pointer,
+                         getenv("LOC") ? getenv("LOC") : "3"));
+      });
     } else if (instruction.callee == "copy") {
       const auto at = [&](int k) {
         return out_.define("getelementptr i8, ptr " + operands[k].text + ", " + operands[k + 1].typed());

@@ -1,5 +1,6 @@
 #include "compiler/schedule/host/chunk.h"
 
+#include "compiler/schedule/host/search.h"
 #include "compiler/schedule/host/stage.h"
 #include "compiler/schedule/host/tile.h"
 
@@ -20,23 +21,16 @@ class ChunkEmitter {
         stores_(tiling.stores),
         regions_(tiling.regions) {
     if (tiling.writing != Writing::Staged) return;
-    stage_.emplace(builder, memories_, tiling, target);
-    stores_ = stage_->redirect(stores_);
-    for (Region& region : regions_) region.stores = stage_->redirect(region.stores);
+    for (int k = 0; k < stores_.size(); ++k) {
+      const Stage& stage = stages_.emplace_back(builder, memories_, tiling, stores_[k], target);
+      stage.redirect(stores_[k]);
+      for (Region& region : regions_) stage.redirect(region.stores[k]);
+    }
   }
 
-  void emit(Value item) {
-    chunk_ = bounds_of(item);
-    if (!tiling_.prefetched.empty()) next_ = bounds_of(b_.binary(Code::Add, item, knob("AHEAD", 1))).first;
-    if (stage_) stage_->enter(emitter_, chunk_);
-    std::vector<Share> shares;
-    for (const Region& region : regions_) {
-      const Share& share = shares.emplace_back(share_of(region));
-      Point origin = share.first;
-      b_.when(share.is_tiled, [&] { run_tiles(region, share, origin, 0); });
-    }
-    run_rest(shares);
-    if (stage_) stage_->flush(emitter_, chunk_);
+  void emit(Value first, Value last) {
+    b_.loop(first, last, b_.index(1), [&](Value item) { run_chunk(item); });
+    for (const Stage& stage : stages_) stage.drain();
   }
 
  private:
@@ -44,6 +38,20 @@ class ChunkEmitter {
   struct Share : Bounds {
     Value is_tiled;
   };
+
+  void run_chunk(Value item) {
+    chunk_ = bounds_of(item);
+    if (!tiling_.prefetched.empty()) next_ = bounds_of(b_.binary(Code::Add, item, knob("AHEAD", 1))).first;
+    for (const Stage& stage : stages_) stage.begin(emitter_, chunk_, item);
+    std::vector<Share> shares;
+    for (const Region& region : regions_) {
+      const Share& share = shares.emplace_back(share_of(region));
+      Point origin = share.first;
+      b_.when(share.is_tiled, [&] { run_tiles(region, share, origin, 0); });
+    }
+    run_rest(shares);
+    for (const Stage& stage : stages_) stage.end(emitter_, chunk_);
+  }
 
   Value number(Expr uniform) { return b_.number(uniform); }
   [[nodiscard]] bool divides(int64_t size, Expr index) const { return known_divisor(index) % size == 0; }
@@ -137,6 +145,8 @@ class ChunkEmitter {
         at_origin(region.condition),
         [&] { emit_tile(b_, emitter_, memories_, region, site, target_.vector_bytes); },
         [&] { run_points(tile); });
+    if (knob("MIX", 1))
+      for (const Stage& stage : stages_) stage.advance(product_of(region.tile));
   }
 
   void run_points(const Bounds& bounds) {
@@ -224,7 +234,7 @@ class ChunkEmitter {
   const HostTarget& target_;
   Memories memories_;
   ir::Emitter emitter_;
-  std::optional<Stage> stage_;
+  std::vector<Stage> stages_;
   Stores stores_;
   std::vector<Region> regions_;
   Bounds chunk_;
@@ -235,8 +245,7 @@ class ChunkEmitter {
 
 void emit_chunks(ir::Builder& builder, const Tiling& tiling, const HostTarget& target, Value first,
                  Value last) {
-  for_each_step(builder, first, last, 1,
-                [&](Value item) { ChunkEmitter(builder, tiling, target).emit(item); });
+  ChunkEmitter(builder, tiling, target).emit(first, last);
 }
 
 }  // namespace tvjit::host

@@ -55,34 +55,56 @@ bool is_computed(Expr node) { return node->kind == Kind::Apply || node->kind == 
 class TileSearch {
  public:
   TileSearch(const Region& region, const TileLimits& limits)
-      : limits_{limits.vector_bytes, limits.store_bytes, limits.fixed | region.condition->axes},
+      : limits_{limits.vector_bytes, limits.streams, limits.fixed | region.condition->axes},
         walks_(walks_of(region.stores, region.lower, region.upper)),
         operations_(static_cast<double>(operations_of(region.stores))) {
     for (auto [lower, upper] : llvm::zip(region.lower, region.upper)) extents_.push_back(upper - lower);
     typical_ = estimates_of(extents_);
-    int narrowest_store = 8;
+
     for (const Store& store : region.stores)
-      narrowest_store = std::min(narrowest_store, size_of(store.value->type));
+      narrowest_store_ = std::min(narrowest_store_, size_of(store.value->type));
     for (const Walk& walk : walks_) widest_ = std::max(widest_, size_of(walk.type));
 
     for (const Expr node : nodes_under(roots_of(region.stores)))
       if (is_computed(node)) widest_computed_ = std::max(widest_computed_, size_of(node->type));
     // Stores fill their registers, unless a value on the way would then take more than four.
-    lanes_ = std::min(limits.vector_bytes / narrowest_store,
+    lanes_ = std::min(limits.vector_bytes / narrowest_store_,
                       4 * limits.vector_bytes / std::max(widest_, widest_computed_));
   }
 
   TileCosts run(Region& region) const {
     const Dims point = Dims::filled(typical_.size(), 1);
+    const Dims free = grow(point);
+    const Dims along_rows = grow(row_of_stores());
+    // Whole lines of stores can be streamed as they are, which is worth some more instructions.
+    const double bonus = limits_.streams ? knob("BONUS", 130) / 100.0 : 1;
+    region.tile = cost(along_rows) <= bonus * cost(free) ? along_rows : free;
     region.lanes = lanes_;
-    region.tile = climb(
-        point, [&](int axis, int64_t size) { return options(axis, size); },
-        [&](const Dims& tile) { return cost(tile); },
-        [&](const Dims& tile) { return product_of(tile) < lanes_ ? 0.01 : knob("TGAIN", 12) / 100.0; });
     return {cost(region.tile), cost(point)};
   }
 
  private:
+  [[nodiscard]] Dims grow(const Dims& start) const {
+    return climb(
+        start, [&](int axis, int64_t size) { return options(axis, size); },
+        [&](const Dims& tile) { return cost(tile); },
+        [&](const Dims& tile) { return product_of(tile) < lanes_ ? 0.01 : knob("TGAIN", 12) / 100.0; });
+  }
+
+  [[nodiscard]] int store_bytes() const { return limits_.streams ? kLineBytes : limits_.vector_bytes; }
+
+  /// The tile that fills one store from the last axes.
+  [[nodiscard]] Dims row_of_stores() const {
+    Dims tile = Dims::filled(typical_.size(), 1);
+    for (int axis = tile.size() - 1; axis >= 0; --axis)
+      while (product_of(tile) * narrowest_store_ < store_bytes()) {
+        const auto sizes = options(axis, tile[axis]);
+        if (sizes.empty()) break;
+        tile[axis] = sizes.front();
+      }
+    return tile;
+  }
+
   [[nodiscard]] llvm::SmallVector<int64_t, 2> options(int axis, int64_t size) const {
     const int64_t extent = typical_[axis];
     const int64_t next = doubled(size);
@@ -109,10 +131,9 @@ class TileSearch {
         std::max(ceil_div(points, lanes_), ceil_div(points * widest_computed_, limits_.vector_bytes)));
     double total = kLoopCost + vectors * operations_;
     for (const Walk& walk : walks_) {
-      const int64_t moves =
-          walk.moves(tile, whole, walk.is_store() ? limits_.store_bytes : limits_.vector_bytes);
+      const int64_t moves = walk.moves(tile, whole, walk.is_store() ? store_bytes() : limits_.vector_bytes);
       if (moves > kMostMoves) return kForbidden;
-      total += static_cast<double>(moves) * (walk.is_store() ? knob("SCOST", 10) / 10.0 : kLoadCost);
+      total += static_cast<double>(moves) * (walk.is_store() ? knob("SCOST", 25) / 10.0 : kLoadCost);
     }
     return total * count_blocks(typical_, tile);
   }
@@ -125,6 +146,7 @@ class TileSearch {
   int widest_ = 1;  ///< The largest element in memory.
   int lanes_;
   int widest_computed_ = 1;
+  int narrowest_store_ = 8;
 };
 
 }  // namespace

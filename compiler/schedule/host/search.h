@@ -14,8 +14,8 @@ int64_t operations_of(llvm::ArrayRef<Store> stores);
 
 struct TileLimits {
   int vector_bytes;
-  int store_bytes;  ///< The least that is worth storing in one place.
-  AxisSet fixed;    ///< The axes along which a tile holds one point.
+  bool streams;   ///< Whether stores should fill whole cache lines.
+  AxisSet fixed;  ///< The axes along which a tile holds one point.
 };
 
 /// In instructions for the whole region.

@@ -4,7 +4,7 @@
 #include <map>
 
 #include <llvm/ADT/MapVector.h>
-#include <llvm/ADT/Sequence.h>
+#include <llvm/ADT/SetVector.h>
 
 #include "compiler/schedule/host/points.h"
 #include "compiler/schedule/host/shuffle.h"
@@ -23,6 +23,8 @@ using Elements = llvm::MapVector<Family, std::map<int64_t, Lane>>;
 
 /// A narrower load is not worth a prefetch of its own.
 constexpr int kLeastPrefetchedBytes = 16;
+/// A gather from a longer table misses the cache again and again.
+constexpr int64_t kLongTableBytes = 1 << 20;
 
 Family family_of(const Access& access, const Address& address) {
   return {access.buffer, access.type, address.base, address.condition};
@@ -52,7 +54,7 @@ class TileEmitter {
         accesses_(accesses_of(region.stores, region.tile.size())),
         at_origin_(in_grains(emitter, site.origin)),
         ahead_(in_grains(emitter, site.ahead)) {
-    for (const Points::Vector& vector : vectors_) emitters_.push_back(over(emitter, vector));
+    for (const Points::Vector& vector : vectors_) emitters_.push_back(over(emitter, site.origin, vector));
   }
 
   void emit() {
@@ -76,14 +78,14 @@ class TileEmitter {
     return emitter;
   }
 
-  ir::Emitter over(ir::Emitter emitter, const Points::Vector& vector) {
-    for (int axis = 0; axis < site_.origin.size(); ++axis) {
+  ir::Emitter over(ir::Emitter emitter, llvm::ArrayRef<Value> origin, const Points::Vector& vector) {
+    for (int axis = 0; axis < origin.size(); ++axis) {
       llvm::SmallVector<int64_t, 16> steps;
       for (int lane = 0; lane < vector.lanes; ++lane)
         steps.push_back(points_.coordinate(vector.point(lane), axis));
       const Value step = llvm::all_equal(steps) ? builder_.index(steps[0])
                                                 : builder_.constants(builder_.index_type(), steps);
-      emitter.bind_axis(axis, builder_.binary(Code::Add, site_.origin[axis], step));
+      emitter.bind_axis(axis, builder_.binary(Code::Add, origin[axis], step));
     }
     return emitter;
   }
@@ -95,13 +97,13 @@ class TileEmitter {
   /// Binds each load that vectors can serve. The emitters make gathers of the others.
   void load() {
     std::vector<Located> located;
-    std::vector<const Access*> guarded;
+    std::vector<const Access*> gathered;
     Elements elements;
     for (const Access& access : accesses_) {
       if (access.is_store() || (access.load->axes & points_.axes()) == 0) continue;
       std::optional<std::vector<Address>> addresses = points_.addresses(access);
       if (!addresses) {
-        guarded.push_back(&access);
+        gathered.push_back(&access);
         continue;
       }
       for (const Address& address : *addresses)
@@ -110,7 +112,10 @@ class TileEmitter {
     }
     for (auto& [family, lanes] : elements) cover(family, lanes);
     for (const Located& load : located) deliver(load, elements);
-    for (const Access* access : guarded) load_under_masks(*access);
+    for (const Access* access : gathered) {
+      load_under_masks(*access);
+      if (llvm::is_contained(site_.prefetched, access->buffer)) prefetch_gather(*access);
+    }
   }
 
   /// Loads all of a family with few vectors. They stay between its first and last elements, and so in the
@@ -171,6 +176,44 @@ class TileEmitter {
                    builder_.load({ir::carrier_of(access.type), vector.lanes}, memories_[access.buffer],
                                  offset, elements_of(access.type), emitter.mask(access.condition)));
     }
+  }
+
+  /// A short table that changes from row to row is fetched in order, whatever the indices. Of a long one,
+  /// just the elements are.
+  void prefetch_gather(const Access& access) {
+    Substitution in_order;
+    int64_t table_bytes = 0;
+    for (const Expr lookup : nodes_under(access.offset, Kind::Lookup)) {
+      int axis = region_.tile.size() - 1;
+      while (axis >= 0 && (region_.tile[axis] == 1 || !lookup->depends_on(axis))) --axis;
+      if (axis < 0) continue;
+      const int64_t entries = estimate(lookup[1]);
+      const Expr coordinate = builder_.arena().axis(axis, region_.upper[axis]->range.high);
+      in_order.replace(lookup, coordinate * ceil_div(entries, estimate(region_.upper[axis])));
+      table_bytes = std::max(table_bytes, entries * least_factor(access.offset, axis) * size_of(access.type));
+    }
+    if (table_bytes > knob("LONG", kLongTableBytes)) {
+      for (const Points::Vector& vector : vectors_)
+        prefetch(builder_, memories_[access.buffer], over(ahead_, site_.ahead, vector)(access.offset),
+                 elements_of(access.type));
+    } else if (table_bytes > 0 && knob("SWEEP", 1)) {
+      prefetch_lines(access, in_order(access.offset));
+    }
+  }
+
+  /// Prefetches once for each cache line of `access`, as if it had the offset `offset`.
+  void prefetch_lines(Access access, Expr offset) {
+    access.offset = offset;
+    access.condition = builder_.arena().truth(true);
+    for (int axis = 0; axis < access.strides.size(); ++axis)
+      access.strides[axis] = stride_along(offset, axis);
+    const int64_t line = kLineBytes / size_of(access.type);
+    llvm::SmallSetVector<Expr, 8> lines;
+    for (const Address& address : points_.addresses(access).value_or(std::vector<Address>()))
+      lines.insert(address.base + floor_div(address.step, line) * line);
+    if (2 * lines.size() > points_.size()) return;
+    for (const Expr start : lines)
+      prefetch(builder_, memories_[access.buffer], ahead_(start), elements_of(access.type));
   }
 
   void store() {

@@ -109,7 +109,7 @@ class Chooser {
 
   /// Takes either the whole box, or its largest pieces with the rest one point at a time.
   void choose_regions() {
-    const TileLimits limits{target_.vector_bytes, is_large_ ? kLineBytes : target_.vector_bytes, ordered_};
+    const TileLimits limits{target_.vector_bytes, is_large_, ordered_};
     Region whole{zeros_, box_.extents, tiling_.stores, nest_.arena->truth(true)};
     const TileCosts general = choose_tile(whole, limits);
     const auto points = static_cast<double>(product_of(estimates_of(box_.extents)));
@@ -153,6 +153,8 @@ class Chooser {
     tiling_.chunk = host::choose_chunk(extents, tiling_.least, walks_, {bytes, store_run_cost});
     for (int axis = 0; axis < box_.rank(); ++axis)
       if (is_ordered(axis)) tiling_.chunk[axis] = Tiling::kWhole;
+    for (int axis = 0; axis < box_.rank(); ++axis)
+      tiling_.chunk[axis] = knob(("C" + std::to_string(axis)).c_str(), tiling_.chunk[axis]);  // KNOB
   }
 
   /// Whether every point stores, each right after its neighbour.

@@ -14,17 +14,6 @@ bool is_loaded_along(Expr expr, int axis) {
   return llvm::any_of(nodes_under(expr, Kind::Load), [&](Expr load) { return load->depends_on(axis); });
 }
 
-/// The least factor of the terms that move along `axis`: for a gather, the stride of the indexed axis.
-int64_t least_factor(Expr offset, int axis) {
-  int64_t least = INT64_MAX;
-  for (const Term term : terms_of(offset)) {
-    if (!term.atom->depends_on(axis)) continue;
-    const int64_t scale = term.atom->kind == Kind::Product ? estimate(index_of(term.atom[0])) : 1;
-    least = std::min(least, std::abs(term.coefficient * scale));
-  }
-  return least;
-}
-
 /// The step in the middle of the axis, where borders play no part.
 int64_t middle_step(Expr offset, int axis, llvm::ArrayRef<int64_t> middle) {
   if (offset->contains(Kind::Lookup)) return least_factor(offset, axis);
@@ -48,6 +37,16 @@ Motion motion_along(const Access& access, int axis) {
 }
 
 }  // namespace
+
+int64_t least_factor(Expr offset, int axis) {
+  int64_t least = INT64_MAX;
+  for (const Term term : terms_of(offset)) {
+    if (!term.atom->depends_on(axis)) continue;
+    const int64_t scale = term.atom->kind == Kind::Product ? estimate(index_of(term.atom[0])) : 1;
+    least = std::min(least, std::abs(term.coefficient * scale));
+  }
+  return least;
+}
 
 int64_t Walk::moves(const Dims& tile, AxisSet whole, int vector_bytes) const {
   const int64_t lanes = vector_bytes / size_of(type);
