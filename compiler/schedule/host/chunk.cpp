@@ -41,6 +41,9 @@ class ChunkEmitter {
 
   void run_chunk(Value item) {
     chunk_ = bounds_of(item);
+    if (tiling_.halo > 0)
+      chunk_.last.back() = b_.binary(Code::Minimum, b_.binary(Code::Add, chunk_.last.back(), tiling_.halo),
+                                     number(tiling_.extents.back()));
     if (!tiling_.prefetched.empty()) next_ = bounds_of(b_.binary(Code::Add, item, knob("AHEAD", 1))).first;
     for (const Stage& stage : stages_) stage.begin(emitter_, chunk_, item);
     std::vector<Share> shares;
@@ -124,7 +127,7 @@ class ChunkEmitter {
       run_tiles(region, share, origin, depth + 1);
     };
     if (region.is_whole(axis)) return run_at(number(region.lower[axis]));
-    if (tiling_.chunk[axis] == size) return run_at(share.first[axis]);
+    if (tiling_.room(axis) == size) return run_at(share.first[axis]);
     const Value latest = b_.binary(Code::Subtract, share.last[axis], size);
     const bool overlaps = tiling_.may_repeat && !is_even(region, axis);
     for_each_step(b_, share.first[axis], share.last[axis], size, [&](Value position) {

@@ -24,12 +24,12 @@ Layout lay_out(Arena& arena, const Tiling& tiling, int64_t line) {
   Layout layout{arena.index(0), 1};
   Expr pitch = arena.index(1);
   for (int axis = tiling.rank() - 1; axis >= 0; --axis) {
-    const int64_t size = tiling.chunk[axis];
+    const int64_t size = tiling.room(axis);
     if (size == 1) continue;
     const Range range{0, std::max<int64_t>(tiling.extents[axis]->range.high - 1, 1)};
     layout.offset =
         layout.offset + (arena.axis(axis, range) - arena.axis(tiling.rank() + axis, range)) * pitch;
-    const bool is_cut = size < estimate(tiling.extents[axis]);
+    const bool is_cut = tiling.chunk[axis] < estimate(tiling.extents[axis]);
     pitch = pitch * (is_cut ? arena.index(size) : minimum(arena.index(size), tiling.extents[axis]));
     layout.room *= size;
     // Rows that are a large power of two apart would compete for a few sets of the cache.
@@ -70,7 +70,7 @@ void Stage::begin(ir::Emitter& emitter, const Bounds& chunk, Value item) const {
   for (int axis = 0; axis < tiling_.rank(); ++axis)
     emitter.bind_axis(tiling_.rank() + axis, chunk.first[axis]);
   emitter.bind_axis(2 * tiling_.rank(), b.binary(Code::And, item, 1));
-  if (!knob("EDGE", 1)) return;
+  if (tiling_.halo > 0) return;
   // The lines at the ends of a run are written in part, and so must be read first.
   for_each_run(emitter, chunk, [&](const Run& run) {
     const Value ragged =
@@ -112,15 +112,22 @@ void Stage::stream(Value entry) const {
 void Stage::end(const ir::Emitter& emitter, const Bounds& chunk) const {
   ir::Builder& b = builder_;
   drain();
+  // With a halo, a line that two chunks share belongs to the first, which has all of it.
+  const Value always = b.constant({DType::Bool}, 1);
+  const Value starts_row = tiling_.halo == 0 ? always : b.binary(Code::Equal, chunk.first.back(), int64_t{0});
+  const Value ends_row =
+      tiling_.halo == 0 ? always : b.binary(Code::Equal, chunk.last.back(), b.number(tiling_.extents.back()));
   for_each_run(emitter, chunk, [&](const Run& run) {
     // Positions count from the start of the run.
     const Value before = b.binary(Code::Subtract, b.index(0), misalignment(run));
     const Value first = b.binary(Code::And, before, kLineBytes - 1);
     const Value rest = b.binary(Code::Maximum, b.binary(Code::Subtract, run.bytes, first), int64_t{0});
     const Value last = b.binary(Code::Add, first, b.binary(Code::And, rest, -kLineBytes));
-    b.when(b.binary(Code::Less, before, int64_t{0}), [&] { copy_part(run, before); });
+    b.when(b.binary(Code::And, starts_row, b.binary(Code::Less, before, int64_t{0})),
+           [&] { copy_part(run, before); });
     queue(run, first, last);
-    b.when(b.binary(Code::Less, last, run.bytes), [&] { copy_part(run, last); });
+    b.when(b.binary(Code::And, ends_row, b.binary(Code::Less, last, run.bytes)),
+           [&] { copy_part(run, last); });
   });
 }
 
@@ -152,7 +159,7 @@ void Stage::for_each_run(ir::Emitter emitter, const Bounds& chunk,
   Value length = b.index(1);
   Value is_dense = b.constant({DType::Bool}, 1);
   for (int axis = tiling_.rank() - 1; axis >= 0; --axis) {
-    if (tiling_.chunk[axis] == 1) continue;
+    if (tiling_.room(axis) == 1) continue;
     for (const Expr offset : {store_.offset, offset_})
       is_dense =
           b.binary(Code::And, is_dense, b.binary(Code::Equal, emitter(*stride_along(offset, axis)), length));

@@ -133,12 +133,20 @@ class TileEmitter {
     }
   }
 
+  void prefetch_run(const Family& family, int64_t start, int lanes) {
+    const auto [buffer, type, base, condition] = family;
+    if (lanes * size_of(type) < kLeastPrefetchedBytes || !llvm::is_contained(site_.prefetched, buffer))
+      return;
+    // A run that is not aligned reaches into one more line.
+    for (int lane = 0; lane < lanes - 1; lane += kLineBytes / size_of(type))
+      prefetch(builder_, memories_[buffer], ahead_(base + (start + lane)), elements_of(type));
+    prefetch(builder_, memories_[buffer], ahead_(base + (start + lanes - 1)), elements_of(type));
+  }
+
   Value load_run(const Family& family, int64_t start, int lanes) {
     const auto [buffer, element, base, condition] = family;
     const ir::Type type{ir::carrier_of(element), lanes};
-    if (type.bytes() >= kLeastPrefetchedBytes && llvm::is_contained(site_.prefetched, buffer))
-      for (int lane = 0; lane < lanes; lane += kLineBytes / size_of(element))
-        prefetch(builder_, memories_[buffer], ahead_(base + (start + lane)), elements_of(element));
+    prefetch_run(family, start, lanes);
     const Value offset = at_origin_(base + start);
     return builder_.load(type, memories_[buffer], offset, elements_of(element), at_origin_.mask(condition));
   }
@@ -178,26 +186,26 @@ class TileEmitter {
     }
   }
 
-  /// A short table that changes from row to row is fetched in order, whatever the indices. Of a long one,
-  /// just the elements are.
+  /// Where indices pick neighbouring elements of a table: a short table is fetched in order, whatever the
+  /// indices, and of a long one just the elements are.
   void prefetch_gather(const Access& access) {
-    Substitution in_order;
-    int64_t table_bytes = 0;
-    for (const Expr lookup : nodes_under(access.offset, Kind::Lookup)) {
-      int axis = region_.tile.size() - 1;
-      while (axis >= 0 && (region_.tile[axis] == 1 || !lookup->depends_on(axis))) --axis;
-      if (axis < 0) continue;
+    for (const auto [factor, lookup] : terms_of(access.offset)) {
+      const int64_t step_bytes = std::abs(factor) * size_of(access.type);
+      if (lookup->kind != Kind::Lookup || (lookup->axes & points_.axes()) == 0 || step_bytes > kLineBytes)
+        continue;
       const int64_t entries = estimate(lookup[1]);
+      if (entries > kLongTableBytes / step_bytes) {
+        for (const Points::Vector& vector : vectors_)
+          prefetch(builder_, memories_[access.buffer], over(ahead_, site_.ahead, vector)(access.offset),
+                   elements_of(access.type));
+        return;
+      }
+      int axis = region_.tile.size() - 1;
+      while (region_.tile[axis] == 1 || !lookup->depends_on(axis)) --axis;
       const Expr coordinate = builder_.arena().axis(axis, region_.upper[axis]->range.high);
+      Substitution in_order;
       in_order.replace(lookup, coordinate * ceil_div(entries, estimate(region_.upper[axis])));
-      table_bytes = std::max(table_bytes, entries * least_factor(access.offset, axis) * size_of(access.type));
-    }
-    if (table_bytes > knob("LONG", kLongTableBytes)) {
-      for (const Points::Vector& vector : vectors_)
-        prefetch(builder_, memories_[access.buffer], over(ahead_, site_.ahead, vector)(access.offset),
-                 elements_of(access.type));
-    } else if (table_bytes > 0 && knob("SWEEP", 1)) {
-      prefetch_lines(access, in_order(access.offset));
+      return prefetch_lines(access, in_order(access.offset));
     }
   }
 
@@ -262,6 +270,7 @@ class TileEmitter {
       runs.back().push_back(lane);
     }
     for (auto [start, vector] : llvm::zip(starts, route(builder_, runs, width_of(type)))) {
+      prefetch_run(family, start, vector->type.lanes);
       ir::Addressing addressing = elements_of(type);
       const int bytes = std::min(vector->type.bytes(), kLineBytes);
       if (site_.streams && std::has_single_bit<unsigned>(vector->type.bytes()) &&

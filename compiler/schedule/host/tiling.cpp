@@ -24,6 +24,7 @@ constexpr int kMostTiledPieces = 4;
 constexpr int64_t kLeastShare = 200;  ///< One part in this many.
 /// In shorter runs, too many lines are written in part for staging to pay.
 constexpr int64_t kLeastStagedRun = 256;
+constexpr int64_t kLongestRunWithHalo = 1024;
 
 /// An Add becomes a load, a sum and a Set, which is right since the points that can collide run in order.
 Stores without_adds(Stores stores) {
@@ -91,7 +92,8 @@ class Chooser {
     choose_orders(typical);
     if (is_large_ && tiling_.may_repeat && knob("PREF", 1))
       for (const Walk& walk : walks_)
-        if (!walk.is_store()) tiling_.prefetched.push_back(walk.buffer);
+        if (!walk.is_store() || (tiling_.writing == Writing::Cached && knob("PW", 1)))
+          tiling_.prefetched.push_back(walk.buffer);
     return std::move(tiling_);
   }
 
@@ -173,19 +175,33 @@ class Chooser {
     if (streams && knob("DIRECT", 1) && tiling_.regions.size() == 1 &&
         tiling_.regions[0].stores == tiling_.stores && stores_whole_lines(nest_, tiling_.regions[0])) {
       tiling_.writing = Writing::Streamed;
-      return choose_chunk(knob("DBYTES", 16) << 10, knob("DRUN", 64));
+      return choose_chunk(knob("DBYTES", 24) << 10, knob("DRUN", 64));
     }
     if (streams) {
-      choose_chunk(knob("SBYTES", 128) << 10, knob("SRUN", 256));
+      choose_chunk(knob("SBYTES", 24) << 10, knob("SRUN", 256));
       Dims typical = estimates_of(box_.extents);
       for (auto [extent, size] : llvm::zip(typical, tiling_.chunk)) extent = std::min(extent, size);
       const bool has_long_runs = llvm::all_of(walks_, [&](const Walk& walk) {
         return !walk.is_store() || walk.runs(typical).bytes >= kLeastStagedRun;
       });
       if (has_long_runs) tiling_.writing = Writing::Staged;
+      if (has_long_runs && knob("HALO", 1)) choose_halo();
       return;
     }
-    choose_chunk(knob("CBYTES", target_.l1_bytes), knob("CRUN", 256));
+    choose_chunk(knob("CBYTES", 24) << 10, knob("CRUN", 256));
+  }
+
+  /// Writing a line in two parts costs more than computing it twice, and short rows have many such lines.
+  void choose_halo() {
+    const int last = box_.rank() - 1;
+    if (tiling_.chunk[last] >= estimate(box_.extents[last])) return;
+    for (const Store& store : tiling_.stores) {
+      const DType type = store.value->type;
+      const Expr row = Substitution().set_axis(last, zeros_[last])(store.offset);
+      if (tiling_.chunk[last] * size_of(type) <= kLongestRunWithHalo &&
+          alignment_of(nest_.buffers[store.buffer], row, type) < kLineBytes)
+        tiling_.halo = std::max({tiling_.halo, tiling_.least[last], int64_t{kLineBytes / size_of(type)}});
+    }
   }
 
   /// Stores that are streamed may go anywhere, so chunks follow the largest source.

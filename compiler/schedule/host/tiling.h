@@ -45,6 +45,8 @@ struct Tiling {
   /// Whether a point may run twice, so that a tile at an edge can move back over its neighbour.
   bool may_repeat = false;
   Writing writing = Writing::Cached;
+  /// A staged chunk computes this many more points along the last axis, which finish its last cache lines.
+  int64_t halo = 0;
   llvm::SmallVector<int> prefetched;  ///< The buffers that are fetched one chunk ahead.
   int64_t work = 1;                   ///< For each point, about as many bytes as could be copied in its time.
 
@@ -52,6 +54,8 @@ struct Tiling {
   [[nodiscard]] bool spans(int axis) const {
     return chunk[axis] == kWhole || constant_of(extents[axis]) == chunk[axis];
   }
+  /// The most points that a chunk computes along `axis`.
+  [[nodiscard]] int64_t room(int axis) const { return chunk[axis] + (axis == rank() - 1 ? halo : 0); }
   /// How many chunks there are along each axis, in their `order`.
   [[nodiscard]] Coordinates chunk_counts() const;
 };

@@ -14,9 +14,20 @@ bool is_loaded_along(Expr expr, int axis) {
   return llvm::any_of(nodes_under(expr, Kind::Load), [&](Expr load) { return load->depends_on(axis); });
 }
 
+/// The factor of the plainest term that moves along `axis`: for a gather, the stride of the indexed axis.
+int64_t plainest_factor(Expr offset, int axis) {
+  std::pair best{true, INT64_MAX};
+  for (const Term term : terms_of(offset)) {
+    if (!term.atom->depends_on(axis)) continue;
+    const int64_t scale = term.atom->kind == Kind::Product ? estimate(index_of(term.atom[0])) : 1;
+    best = std::min(best, {term.atom->contains(Kind::Lookup), std::abs(term.coefficient * scale)});
+  }
+  return best.second;
+}
+
 /// The step in the middle of the axis, where borders play no part.
 int64_t middle_step(Expr offset, int axis, llvm::ArrayRef<int64_t> middle) {
-  if (offset->contains(Kind::Lookup)) return least_factor(offset, axis);
+  if (offset->contains(Kind::Lookup)) return plainest_factor(offset, axis);
   Evaluator at(offset);
   llvm::SmallVector<int64_t, 8> point(middle);
   const int64_t here = at(point, offset->arena->typical_parameters());
@@ -26,7 +37,7 @@ int64_t middle_step(Expr offset, int axis, llvm::ArrayRef<int64_t> middle) {
     if (const int64_t there = at(point, offset->arena->typical_parameters()); there != here)
       least = std::min(least, std::abs(there - here));
   }
-  return least == INT64_MAX ? least_factor(offset, axis) : least;
+  return least == INT64_MAX ? plainest_factor(offset, axis) : least;
 }
 
 Motion motion_along(const Access& access, int axis) {
@@ -37,16 +48,6 @@ Motion motion_along(const Access& access, int axis) {
 }
 
 }  // namespace
-
-int64_t least_factor(Expr offset, int axis) {
-  int64_t least = INT64_MAX;
-  for (const Term term : terms_of(offset)) {
-    if (!term.atom->depends_on(axis)) continue;
-    const int64_t scale = term.atom->kind == Kind::Product ? estimate(index_of(term.atom[0])) : 1;
-    least = std::min(least, std::abs(term.coefficient * scale));
-  }
-  return least;
-}
 
 int64_t Walk::moves(const Dims& tile, AxisSet whole, int vector_bytes) const {
   const int64_t lanes = vector_bytes / size_of(type);

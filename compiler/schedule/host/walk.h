@@ -35,9 +35,6 @@ struct Walk : Access {
   [[nodiscard]] Runs runs(const Dims& block) const;
 };
 
-/// The least factor of the terms that move along `axis`: for a gather, the stride of the indexed axis.
-int64_t least_factor(Expr offset, int axis);
-
 /// The accesses of `stores` between the coordinates `lower` and `upper`.
 std::vector<Walk> walks_of(llvm::ArrayRef<Store> stores, llvm::ArrayRef<Expr> lower,
                            llvm::ArrayRef<Expr> upper);
