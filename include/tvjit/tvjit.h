@@ -79,6 +79,7 @@ typedef struct tvjit_operand {
   const tvjit_tensor* tensor;
 } tvjit_operand;
 
+// NOLINTBEGIN(modernize-use-nullptr)
 static inline tvjit_operand tvjit_int(int64_t value) {
   const tvjit_operand operand = {TVJIT_IS_INT, value, 0, NULL};
   return operand;
@@ -87,6 +88,7 @@ static inline tvjit_operand tvjit_float(double value) {
   const tvjit_operand operand = {TVJIT_IS_FLOAT, 0, value, NULL};
   return operand;
 }
+// NOLINTEND(modernize-use-nullptr)
 static inline tvjit_operand tvjit_of(const tvjit_tensor* tensor) {
   const tvjit_operand operand = {TVJIT_IS_TENSOR, 0, 0, tensor};
   return operand;

@@ -50,7 +50,7 @@ T* need(T* pointer, const char* what) {
 
 /// Sets `*out` to what `make` returns, or to a new handle if that is a Tensor.
 template <class Out, class Make>
-tvjit_status give(Out* out, const Make& make, const char* function = __builtin_FUNCTION()) noexcept {
+tvjit_status give(Out* out, const Make& make, const char* function = __builtin_FUNCTION()) {
   const auto work = [&] {
     need(out, "the place for the result");
     if constexpr (std::is_same_v<Out, tvjit_tensor*>)

@@ -19,7 +19,7 @@ TEST(DLPackHeader, AgreesWithTheAbi) {
 #define EXPECT_SAME_FIELD(Ours, ours, Theirs, theirs)        \
   EXPECT_EQ(sizeof(Ours), sizeof(Theirs));                   \
   EXPECT_EQ(offsetof(Ours, ours), offsetof(Theirs, theirs)); \
-  EXPECT_EQ(sizeof(Ours::ours), sizeof(Theirs{}.theirs))
+  EXPECT_EQ(sizeof(Ours::ours), sizeof(std::declval<Theirs>().theirs))
   EXPECT_SAME_FIELD(dl::Array, data, DLTensor, data);
   EXPECT_SAME_FIELD(dl::Array, place, DLTensor, device.device_type);
   EXPECT_SAME_FIELD(dl::Array, device_index, DLTensor, device.device_id);

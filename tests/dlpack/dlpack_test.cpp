@@ -8,8 +8,10 @@ namespace tvjit {
 namespace {
 
 /// An export in the hands of a consumer that, like PyTorch, writes whatever the flags say.
-template <class Abi, class Managed>
+template <class Managed>
 struct Consumer {
+  using Abi = std::conditional_t<std::is_same_v<Managed, DLManagedTensor>, dl::Legacy, dl::Versioned>;
+
   explicit Consumer(Managed* managed) : abi(reinterpret_cast<Abi*>(managed)), array(abi->array) {}
   Consumer(const Consumer&) = delete;
   ~Consumer() { abi->deleter(abi); }
@@ -20,8 +22,6 @@ struct Consumer {
   Abi* abi;
   dl::Array& array;
 };
-Consumer(DLManagedTensorVersioned*) -> Consumer<dl::Versioned, DLManagedTensorVersioned>;
-Consumer(DLManagedTensor*) -> Consumer<dl::Legacy, DLManagedTensor>;
 
 /// Offers the memory of a tensor in both forms, and counts the calls of their deleters.
 struct Producer {
@@ -34,7 +34,7 @@ struct Producer {
   Tensor offer() { return from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(&versioned)); }
   Tensor offer_legacy() { return from_dlpack(reinterpret_cast<DLManagedTensor*>(&legacy)); }
 
-  Consumer<dl::Versioned, DLManagedTensorVersioned> consumer;
+  Consumer<DLManagedTensorVersioned> consumer;
   int deletions = 0;
   dl::Versioned versioned{};
   dl::Legacy legacy{};
