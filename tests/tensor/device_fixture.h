@@ -24,8 +24,9 @@ class OnEveryDevice : public testing::TestWithParam<Device> {
     if (IsSkipped()) return;
     synchronize(device);
     EXPECT_EQ(stats().live_bytes, live_bytes_);
-    if (gpu_sim::Control* sim = device.is_cuda() ? gpu_sim::control() : nullptr)
+    if (gpu_sim::Control* sim = device.is_cuda() ? gpu_sim::control() : nullptr) {
       EXPECT_THAT(sim->take_violations(), testing::IsEmpty());
+    }
   }
 
   template <class T = int32_t>
