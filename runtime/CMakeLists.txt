@@ -1,7 +1,19 @@
-tvjit_sources(sources tensor program inspect npy cache cuda host dlpack c)
+tvjit_sources(sources tensor program inspect npy cache cuda host dlpack dsl c)
 file(GLOB top_sources CONFIGURE_DEPENDS *.cpp)
 add_library(tvjit_runtime OBJECT ${top_sources} ${sources})
 target_link_libraries(tvjit_runtime PUBLIC tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})
+
+# Users' kernels are compiled after the text of these headers.
+set(device_headers "")
+foreach(name host_device coord tensor_wrap half)
+  set(header ${PROJECT_SOURCE_DIR}/include/tvjit/${name}.h)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+  file(READ ${header} text)
+  string(REGEX REPLACE "#(pragma once|include)[^\n]*\n" "" text "${text}")
+  string(APPEND device_headers "${text}")
+endforeach()
+file(CONFIGURE OUTPUT generated/device_headers.inc CONTENT "R\"header(@device_headers@)header\"\n" @ONLY)
+target_include_directories(tvjit_runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 add_library(tvjit SHARED)
 add_library(tvjit::tvjit ALIAS tvjit)

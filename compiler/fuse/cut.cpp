@@ -44,7 +44,8 @@ llvm::SmallVector<Range, 3> Cut::parts_of(Range range) const {
   return parts;
 }
 
-std::optional<Cut> best_cut(llvm::ArrayRef<Store> stores, llvm::function_ref<bool(const Cut&)> accepts) {
+std::optional<Cut> best_cut(llvm::ArrayRef<Store> stores, llvm::function_ref<bool(const Cut&)> accepts,
+                            double most_open) {
   std::optional<Cut> best;
   std::tuple<double, int, Wide> best_rank;
   for (Expr node : nodes_under(roots_of(stores))) {
@@ -53,7 +54,7 @@ std::optional<Cut> best_cut(llvm::ArrayRef<Store> stores, llvm::function_ref<boo
         const auto cut = term.atom->kind == Kind::Axis ? cut_for(index, term) : std::nullopt;
         if (!cut) continue;
         const auto rank = rank_of(*cut, term.atom->range);
-        if (std::get<0>(rank) > 0.5 || (best && rank >= best_rank) || !accepts(*cut)) continue;
+        if (std::get<0>(rank) > most_open || (best && rank >= best_rank) || !accepts(*cut)) continue;
         best = cut;
         best_rank = rank;
       }

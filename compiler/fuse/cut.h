@@ -21,6 +21,8 @@ struct Cut {
 };
 
 /// The cut that settles the largest share of the points, and of those the outermost, that `accepts` allows.
-std::optional<Cut> best_cut(llvm::ArrayRef<Store> stores, llvm::function_ref<bool(const Cut&)> accepts);
+/// At most `most_open` of them stay open.
+std::optional<Cut> best_cut(llvm::ArrayRef<Store> stores, llvm::function_ref<bool(const Cut&)> accepts,
+                            double most_open = 0.5);
 
 }  // namespace tvjit

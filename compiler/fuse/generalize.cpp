@@ -68,7 +68,8 @@ class Walk {
       const int64_t extent = old.extents[axis]->number;
       const bool varies = axis == 0 && extent > kShort;
       has_varying_extent_ |= varies;
-      result.extents.push_back(number(extent, 2, varies ? Role::Varying : Role::Size));
+      result.extents.push_back(
+          number(extent, std::min<int64_t>(extent, 2), varies ? Role::Varying : Role::Size));
     }
     enter(result.extents);
     result.stores = stores(old.stores);
@@ -129,7 +130,8 @@ class Walk {
     for (Expr operand : old->operands) operands.push_back(expr(operand));
     if (!arena_) return {};
     if (old->kind != Kind::Axis) return rebuild(*arena_, old, operands);
-    return arena_->axis(static_cast<int>(old->number), Range{0, extents_[old->number]->range.high - 1});
+    return arena_->axis(static_cast<int>(old->number),
+                        Range{0, std::max<int64_t>(extents_[old->number]->range.high - 1, 0)});
   }
 
   /// Sums with the same terms share them, and differ by a number that can stay constant while the rest moves.

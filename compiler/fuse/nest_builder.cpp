@@ -80,6 +80,16 @@ void NestBuilder::add_copy(int node, const Placement& destination) {
   add_region(source.shape, source.type, store);
 }
 
+void NestBuilder::add_accessor(int node) {
+  Arena& arena = *nest_.arena;
+  Dims extents = graph_[node].shape;
+  Box& box = nest_.boxes.emplace_back();
+  for (int64_t& extent : extents)
+    box.extents.push_back(arena.index(std::exchange(extent, std::max<int64_t>(extent, 1))));
+  const Point point = composer_.every_point(extents, graph_[node].type);
+  box.stores = {{StoreKind::Discard, -1, arena.index(0), composer_.element(node, point), point.guard}};
+}
+
 Dims NestBuilder::update_shape(const GraphNode& put) const {
   return indexed_shape(put.shape, static_cast<int>(put.arguments[0]), static_cast<int>(put.arguments[1]),
                        index_shape(graph_, put));
@@ -234,7 +244,7 @@ void NestBuilder::describe_buffers() {
 }
 
 Step NestBuilder::finish() {
-  add_lost_checks();
+  if (nest_.boxes.empty()) add_lost_checks();
   std::vector<Region> regions;
   for (Region& region : regions_) {
     const bool is_copy = !nest_.is_scatter && region.stores[0].kind == StoreKind::Set;
@@ -249,7 +259,7 @@ Step NestBuilder::finish() {
     else
       partner->stores.append(region.stores);
   }
-  nest_.boxes = cut_boxes(std::move(regions), nest_.is_ordered);
+  llvm::append_range(nest_.boxes, cut_boxes(std::move(regions), nest_.is_ordered));
   nest_.scalars = composer_.scalars().vec();
   describe_buffers();
   nest_.is_wide = needs_wide_indices(nest_);

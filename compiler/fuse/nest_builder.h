@@ -18,6 +18,9 @@ class NestBuilder {
   void add_scatter(int node, const Placement& destination, int claims = -1);
   /// Enters each index of the Put `node` in the table in the slot `claims`.
   void add_claims(int node, int claims);
+  /// A box for an accessor of `node`: over its own axes as they are, with the element as the value of a
+  /// Discard.
+  void add_accessor(int node);
   /// Drops the stores, and keeps the checks of their indices.
   void keep_only_checks();
 

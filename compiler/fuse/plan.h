@@ -6,6 +6,7 @@
 
 #include "compiler/fuse/nest.h"
 #include "compiler/graph/graph.h"
+#include "tvjit/map_terms.h"
 
 namespace tvjit {
 
@@ -47,10 +48,6 @@ struct Plan {
 enum class Execution : uint8_t { Host, Gpu };
 
 Plan make_plan(const Graph& graph, Execution execution);
-
-enum class MapKind : uint8_t { View, Strided, Piecewise, General, Gather, Compute };
-inline constexpr std::array<std::string_view, 6> kMapKinds{"view",    "strided", "piecewise",
-                                                           "general", "gather",  "compute"};
 
 /// The simplest form of one node, in terms of the graph's inputs.
 struct MapSummary {

@@ -62,20 +62,6 @@ class Knapsack {
 
 constexpr int kBudget = 100'000;
 
-/// Whether each stride steps over all that the smaller ones reach, as in any slice or permutation.
-bool is_nested(const Shape& shape) {
-  llvm::SmallVector<std::pair<int64_t, int64_t>, 8> axes;
-  for (int axis = 0; axis < shape.rank(); ++axis)
-    if (shape.dims[axis] > 1) axes.emplace_back(std::abs(shape.strides[axis]), shape.dims[axis]);
-  std::ranges::sort(axes);
-  int64_t reach = 0;
-  for (const auto& [stride, extent] : axes) {
-    if (stride <= reach) return false;
-    reach += stride * (extent - 1);
-  }
-  return true;
-}
-
 }  // namespace
 
 bool may_overlap(const Footprint& a, const Footprint& b) {
@@ -94,6 +80,19 @@ bool may_overlap(const Footprint& a, const Footprint& b) {
   }
   int budget = kBudget;
   return difference.solve(budget) != false;
+}
+
+bool is_nested(const Shape& shape) {
+  llvm::SmallVector<std::pair<int64_t, int64_t>, 8> axes;
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    if (shape.dims[axis] > 1) axes.emplace_back(std::abs(shape.strides[axis]), shape.dims[axis]);
+  std::ranges::sort(axes);
+  int64_t reach = 0;
+  for (const auto& [stride, extent] : axes) {
+    if (stride <= reach) return false;
+    reach += stride * (extent - 1);
+  }
+  return true;
 }
 
 std::optional<bool> overlaps_itself(const Shape& shape) {

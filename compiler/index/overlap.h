@@ -17,6 +17,9 @@ struct Footprint {
 /// False only if no byte is in both.
 bool may_overlap(const Footprint& a, const Footprint& b);
 
+/// Whether each stride steps over all that the smaller ones reach, as in any slice or permutation.
+bool is_nested(const Shape& shape);
+
 /// Whether two coordinates have one offset, or nothing if that could not be decided.
 std::optional<bool> overlaps_itself(const Shape& shape);
 

@@ -1,5 +1,6 @@
 #include "compiler/index/stride_map.h"
 
+#include <bit>
 #include <numeric>
 
 #include "compiler/index/rewrite.h"
@@ -16,33 +17,65 @@ struct Period {
   int64_t rise = 0;
 };
 
+/// A period as it is being worked out, in numbers that cannot overflow.
+struct WidePeriod {
+  Wide length = 1;
+  Wide rise = 0;
+};
+
+/// The period after which `part` has risen by a multiple of `step`, and that multiple.
+WidePeriod until_multiple(Period part, int64_t step) {
+  const int64_t common = std::gcd(part.rise, step);
+  return {Wide{part.length} * (step / common), part.rise / common};
+}
+
+/// The period of `a + factor * b`.
+WidePeriod joined(Period a, Period b, int64_t factor) {
+  const int64_t common = std::gcd(a.length, b.length);
+  if (!fits_int64(Wide{factor} * b.rise)) return {INT64_MAX, 0};
+  return {Wide{a.length} * (b.length / common),
+          Wide{a.rise} * (b.length / common) + Wide{factor} * b.rise * (a.length / common)};
+}
+
+std::optional<Period> narrowed(WidePeriod period) {
+  if (period.length >= INT64_MAX || !fits_int64(period.rise)) return std::nullopt;
+  return Period{static_cast<int64_t>(period.length), static_cast<int64_t>(period.rise)};
+}
+
+using Periods = llvm::SmallDenseMap<Expr, Period, 32>;
+
+std::optional<Period> period_of(Expr node, const Periods& periods) {
+  if (node->kind == Kind::Axis) return Period{1, 1};
+  if (node->kind == Kind::Sum) {
+    std::optional<Period> total = Period{};
+    for (Term term : terms_of(node))
+      if (total) total = narrowed(joined(*total, periods.lookup(term.atom), term.coefficient));
+    return total;
+  }
+  Period a = periods.lookup(node[0]), b = periods.lookup(node[1]);
+  if (node->kind == Kind::Quotient) return narrowed(until_multiple(a, node[1]->number));
+  if (node->kind == Kind::Minimum)  // The same side stays the lesser if both rise alike.
+    return joined(a, b, -1).rise == 0 ? narrowed(joined(a, b, 0)) : std::nullopt;
+
+  // If one side repeats and is small, the other's bits above it pass through, or under And are cleared.
+  const Range small = node[b.rise == 0 ? 1 : 0]->range;
+  if (b.rise != 0) std::swap(a, b);
+  if (b.rise != 0 || !small.within(0, INT64_MAX / 4)) return std::nullopt;
+  const auto block = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(small.high) + 1));
+  WidePeriod large = until_multiple(a, block);
+  large.rise *= static_cast<Op>(node->number) == Op::BitwiseAnd ? 0 : block;
+  const auto aligned = narrowed(large);
+  return aligned ? narrowed(joined(*aligned, b, 0)) : std::nullopt;
+}
+
 /// The period of the last of `nodes`, which come operands first, if it is below `limit`.
 std::optional<Period> period_along(llvm::ArrayRef<Expr> nodes, int axis, int64_t limit) {
-  llvm::SmallDenseMap<Expr, Period, 32> periods;
+  Periods periods;
   for (Expr node : nodes) {
     if (!node->depends_on(axis)) continue;
-    Wide length = 1, rise = 0;
-    if (node->kind == Kind::Axis) {
-      rise = 1;
-    } else if (node->kind == Kind::Quotient) {
-      const Period inner = periods.lookup(node[0]);
-      const int64_t divisor = node[1]->number, common = std::gcd(inner.rise, divisor);
-      length = Wide{inner.length} * (divisor / common);
-      rise = inner.rise / common;
-    } else if (node->kind == Kind::Sum) {
-      for (const auto [coefficient, atom] : terms_of(node)) {
-        const Period part = periods.lookup(atom);
-        const int64_t common = std::gcd(static_cast<int64_t>(length), part.length);
-        if (!fits_int64(Wide{coefficient} * part.rise)) return std::nullopt;
-        rise = rise * (part.length / common) + Wide{coefficient} * part.rise * (length / common);
-        length *= part.length / common;
-        if (length >= limit || !fits_int64(rise)) return std::nullopt;
-      }
-    } else {
-      return std::nullopt;
-    }
-    if (length >= limit) return std::nullopt;
-    periods[node] = {static_cast<int64_t>(length), static_cast<int64_t>(rise)};
+    const std::optional<Period> period = period_of(node, periods);
+    if (!period || period->length >= limit) return std::nullopt;
+    periods[node] = *period;
   }
   return periods.lookup(nodes.back());
 }
@@ -50,6 +83,8 @@ std::optional<Period> period_along(llvm::ArrayRef<Expr> nodes, int axis, int64_t
 /// Decides whether an index is zero over a box, by clipping each axis to its period and then bisecting.
 class ZeroTest {
  public:
+  explicit ZeroTest(int64_t budget) : budget_(budget) {}
+
   std::optional<bool> decide(Expr index, Ranges box) {
     if (is_affine(index)) return constant_of(index) == 0;
     if (index->range.low > 0 || index->range.high < 0) return false;
@@ -85,7 +120,6 @@ class ZeroTest {
   }
 
  private:
-  // The budget counts evaluations of one node, and comes to two or three milliseconds.
   static constexpr int64_t kRebuildCost = 80;
   static constexpr int64_t kFewPoints = 256;
 
@@ -101,7 +135,7 @@ class ZeroTest {
     return false;
   }
 
-  int64_t budget_ = 600'000;
+  int64_t budget_;
 };
 
 bool is_decidable(Expr index) { return !index->contains(Kind::Lookup) && !index->contains(Kind::Parameter); }
@@ -139,14 +173,14 @@ int64_t first_break(int64_t count, llvm::function_ref<bool(int64_t)> is_off) {
 
 }  // namespace
 
-std::optional<bool> is_zero(Expr index, const Dims& extents) {
+std::optional<bool> is_zero(Expr index, const Dims& extents, int64_t budget) {
   if (!is_decidable(index)) return constant_of(index) ? std::optional(index->number == 0) : std::nullopt;
   Evaluator evaluate(index);
   if (has_counterexample(extents, [&](const Dims& point) { return evaluate(as_array(point)) != 0; }))
     return false;
   Ranges box;
   for (int64_t extent : extents) box.push_back({0, extent - 1});
-  return ZeroTest().decide(index, box);
+  return ZeroTest(budget).decide(index, box);
 }
 
 std::optional<StrideMap> as_view(Expr index, const Dims& extents) {
@@ -181,13 +215,8 @@ std::optional<StrideMap> as_view(Expr index, const Dims& extents) {
 std::optional<StrideMap> as_strided(Expr index, const Dims& extents) {
   if (!is_decidable(index)) return std::nullopt;
   Evaluator evaluate(index);
-  Dims point = extents;
   const auto at = [&](int64_t position) {
-    for (int axis = extents.size() - 1; axis >= 0; --axis) {
-      point[axis] = position % extents[axis];
-      position /= extents[axis];
-    }
-    return Wide{evaluate(as_array(point))};
+    return Wide{evaluate(as_array(coordinates_at(position, extents)))};
   };
 
   // Each axis ends where the step first changes. The next is found among the multiples of that position.
@@ -208,6 +237,15 @@ std::optional<StrideMap> as_strided(Expr index, const Dims& extents) {
   const Expr walked = Substitution(reshaped_coordinates(arena, axes, map.shape.dims, extents))(index);
   const Expr candidate = offset_of(arena, axes, map.shape.strides, map.offset);
   return is_zero(walked - candidate, map.shape.dims) == true ? std::optional(map) : std::nullopt;
+}
+
+Dims coordinates_at(int64_t position, const Dims& extents) {
+  Dims point = extents;
+  for (int axis = extents.size() - 1; axis >= 0; --axis) {
+    point[axis] = position % extents[axis];
+    position /= extents[axis];
+  }
+  return point;
 }
 
 Coordinates reshaped_coordinates(Arena& arena, llvm::ArrayRef<Expr> point, const Dims& to, const Dims& from) {

@@ -40,6 +40,7 @@ Expr index_arithmetic(Op op, Expr a, Expr b, int bits) {
     case Op::Abs: return maximum(a, -a);
     case Op::Minimum: return minimum(a, b);
     case Op::Maximum: return maximum(a, b);
+    case Op::Invert: return -a - 1;
     case Op::Multiply: return right || constant_of(a) ? a * b : Expr();
     case Op::FloorDivide: return right > 0 ? quotient(a, b) : Expr();
     case Op::Remainder: return right > 0 ? remainder(a, b) : Expr();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 
@@ -25,6 +26,8 @@ struct LaunchShape {
   int threads = 1;
   /// Dynamic shared memory.
   int shared_bytes = 0;
+  /// Along y and z, which only a user's kernel has.
+  std::array<unsigned, 2> more_blocks{1, 1}, more_threads{1, 1};
 };
 
 /// Where a kernel reports the first index that it finds out of range.

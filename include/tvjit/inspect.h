@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tvjit/map_terms.h"
 #include "tvjit/tensor.h"
 
 namespace tvjit {
@@ -27,6 +28,7 @@ struct DumpOptions {
   std::string arch = "sm_90";  ///< The GPU for which kernels are shown.
   /// The inputs among these come first, in this order, even if no output needs them.
   std::vector<Label> labels = {};
+  SourceOptions source = {};  ///< For the stages that give code to use elsewhere.
 };
 
 struct Stage {

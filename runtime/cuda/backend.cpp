@@ -114,7 +114,8 @@ class CudaKernel final : public LoadedKernel, public cu::Resource {
   void launch(const LaunchShape& shape, llvm::MutableArrayRef<uint64_t> arguments, Stream stream) {
     if (shape.shared_bytes > shared_limit_) raise_shared_limit(shape.shared_bytes);
     llvm::SmallVector<void*, 64> addresses(llvm::make_pointer_range(arguments));
-    driver().LaunchKernel(kernel_, static_cast<unsigned>(shape.blocks), 1, 1, shape.threads, 1, 1,
+    driver().LaunchKernel(kernel_, static_cast<unsigned>(shape.blocks), shape.more_blocks[0],
+                          shape.more_blocks[1], shape.threads, shape.more_threads[0], shape.more_threads[1],
                           shape.shared_bytes, stream, addresses.data(), nullptr);
   }
 

@@ -31,6 +31,14 @@ constexpr Printer kPrinters[] = {
     {{"asm", "what LLVM makes of that"}, inspect::asm_stage},
     {{"dot", "the graph, for Graphviz"}, inspect::dot_stage},
     {{"picture", "an SVG that shows by colour which element lands where"}, inspect::picture_stage},
+    {{"map-c", "each output's index map as a C function"},
+     [](const Subject& subject) { return map_source_stage(subject, Language::C); }},
+    {{"map-cuda", "the same in CUDA C++"},
+     [](const Subject& subject) { return map_source_stage(subject, Language::Cuda); }},
+    {{"map-python", "the same in Python, for arrays of indices and for Triton"},
+     [](const Subject& subject) { return map_source_stage(subject, Language::Python); }},
+    {{"standalone", "one .cu file with the kernels and a C launcher, which needs nothing from tvjit"},
+     inspect::standalone_stage},
     {{"json", "the outputs and the CUDA kernels, for scripts"}, inspect::json_stage},
 };
 
@@ -72,7 +80,9 @@ std::string dump(const std::vector<Tensor>& outputs, std::string_view stage, con
     annotations.names.try_emplace(node, label.name);
     if (label.values) annotations.values.try_emplace(node, values_text(*label.values));
   }
-  return print_stage(Subject(recorded.graph, evaluated.graph, annotations, cuda_target(options.arch)), stage);
+  return print_stage(
+      Subject(recorded.graph, evaluated.graph, annotations, cuda_target(options.arch), options.source),
+      stage);
 }
 
 }  // namespace tvjit

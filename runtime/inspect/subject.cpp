@@ -8,12 +8,13 @@
 namespace tvjit::inspect {
 
 Subject::Subject(const Graph& recorded, const Graph& evaluated, const text::Annotations& annotations,
-                 CudaTarget gpu)
+                 CudaTarget gpu, SourceOptions source)
     : recorded(recorded),
       evaluated(evaluated),
       annotations(annotations),
       listing(recorded, annotations),
       gpu(gpu),
+      source(std::move(source)),
       maps_(recorded.nodes.size()) {
   for (const int node : listing.order())
     if (recorded[node].primitive == Primitive::Input)

@@ -15,14 +15,15 @@ namespace tvjit::inspect {
 class Subject {
  public:
   /// `evaluated` gives the same outputs as `recorded`, in the form from which kernels are made.
-  Subject(const Graph& recorded, const Graph& evaluated, const text::Annotations& annotations,
-          CudaTarget gpu);
+  Subject(const Graph& recorded, const Graph& evaluated, const text::Annotations& annotations, CudaTarget gpu,
+          SourceOptions source = {});
 
   const Graph& recorded;
   const Graph& evaluated;
   const text::Annotations& annotations;
   const text::Listing listing;
   const CudaTarget gpu;
+  const SourceOptions source;
 
   /// The simplest form of a recorded node.
   [[nodiscard]] const MapSummary& map_of(int node) const;
@@ -50,6 +51,8 @@ std::string llvm_stage(const Subject& subject);
 std::string asm_stage(const Subject& subject);
 std::string dot_stage(const Subject& subject);
 std::string picture_stage(const Subject& subject);
+std::string map_source_stage(const Subject& subject, Language language);
+std::string standalone_stage(const Subject& subject);
 std::string json_stage(const Subject& subject);
 
 /// Throws ValueError if there is no stage of that name.

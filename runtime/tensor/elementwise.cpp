@@ -72,8 +72,7 @@ Tensor record_elementwise(Op op, DType type, llvm::ArrayRef<Operand> operands) {
   for (const Operand& operand : operands) {
     if (const auto* value = std::get_if<Scalar>(&operand);
         value && folds && fits(*value, type) && fits(*value, DType::I64))
-      inputs.push_back(
-          record({Primitive::Literal, type, {}, {value->as<int64_t>()}}, llvm::ArrayRef<Tensor>()));
+      inputs.push_back(literal(type, value->as<int64_t>()));
     else if (op == Op::Where)
       inputs.push_back(converted(operand, inputs.empty() ? DType::Bool : type, Excess::Wrap));
     else

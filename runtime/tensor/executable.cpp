@@ -96,20 +96,14 @@ void Executable::run(llvm::MutableArrayRef<Bound> memory, Bound scratch, llvm::A
       if (slots_[k].role == Slot::Role::Scratch)
         memory[k] = {scratch.storage, scratch.address + slots_[k].offset};
 
+  llvm::SmallVector<Use, 2> more_uses;
+  for (const StoragePtr& storage : also_read) more_uses.push_back({&storage, true});
   const Launches& launches = *current_.load(std::memory_order_acquire);
   for (size_t step = 0; step < launches.kernels.size(); ++step) {
     for (int slot : launches.cleared[step])
       backend_.clear(*memory[slot].storage, as_pointer(memory[slot].address), slots_[slot].bytes);
     const BoundKernel& kernel = launches.kernels[step];
-    llvm::SmallVector<uint64_t, 32> arguments(kernel.arguments.begin(), kernel.arguments.end());
-    llvm::SmallVector<Use, 8> uses;
-    for (const auto& [position, slot, writes] : kernel.buffers) {
-      arguments[position] = memory[slot].address;
-      uses.push_back({memory[slot].storage, writes});
-    }
-    for (const StoragePtr& storage : also_read) uses.push_back({&storage, true});
-    for (const auto& patch : kernel.scalars) arguments[patch.position] = scalars[patch.slot];
-    backend_.launch({kernel.code, kernel.shape, arguments, kernel.fault_argument, uses});
+    kernel.launch(backend_, kernel.shape, memory, scalars, {}, more_uses);
   }
 }
 

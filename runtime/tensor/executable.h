@@ -10,12 +10,6 @@
 
 namespace tvjit {
 
-/// Memory for one slot, held by somebody else.
-struct Bound {
-  const StoragePtr* storage = nullptr;
-  uintptr_t address = 0;
-};
-
 /// A graph's kernels, ready to launch on one device from any thread.
 class Executable {
  public:

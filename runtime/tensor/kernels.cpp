@@ -28,15 +28,20 @@ struct Caches {
   BoundedCache<const Variant> variants{512};
 };
 
-std::shared_ptr<const Variant> compile(const Nest& nest, Backend& backend) {
+PrintedKernel schedule_and_print(const Nest& nest, const Target& any_target) {
   return std::visit(
       [&](const auto& target) {
         ir::Kernel kernel = schedule(nest, target);
-        auto code = backend.load(print(kernel, target));
-        return std::make_shared<Variant>(Variant{std::move(code), kernel.arena, std::move(kernel.arguments),
-                                                 kernel.blocks, kernel.threads});
+        KernelSource source = print(kernel, target);
+        return PrintedKernel{std::move(source), std::move(kernel.arguments), kernel.blocks, kernel.threads};
       },
-      backend.target());
+      any_target);
+}
+
+std::shared_ptr<const Variant> compile(const Nest& nest, Backend& backend, const OwnPrinter& own) {
+  PrintedKernel kernel = own.print ? own.print(nest) : schedule_and_print(nest, backend.target());
+  return std::make_shared<Variant>(Variant{backend.load(kernel.source), nest.arena,
+                                           std::move(kernel.arguments), kernel.blocks, kernel.threads});
 }
 
 void fill_in(BoundKernel& bound, const Variant& variant, const Nest& nest,
@@ -57,12 +62,27 @@ void fill_in(BoundKernel& bound, const Variant& variant, const Nest& nest,
 
 }  // namespace
 
-BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit) {
+void BoundKernel::launch(Backend& backend, const LaunchShape& grid, llvm::ArrayRef<Bound> memory,
+                         llvm::ArrayRef<uint64_t> scalar_bits, llvm::ArrayRef<uint64_t> more_arguments,
+                         llvm::ArrayRef<Use> more_uses) const {
+  llvm::SmallVector<uint64_t, 32> words(arguments.begin(), arguments.end());
+  llvm::SmallVector<Use, 8> uses(more_uses);
+  for (const auto& [position, slot, writes] : buffers) {
+    words[position] = memory[slot].address;
+    uses.push_back({memory[slot].storage, writes});
+  }
+  for (const Patch& patch : scalars) words[patch.position] = scalar_bits[patch.slot];
+  llvm::append_range(words, more_arguments);
+  backend.launch({code, grid, words, fault_argument, uses});
+}
+
+BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrinter& own) {
   static constinit Lazy<Caches> lazy;
   Caches& caches = lazy.get([] { return Caches(); });
   const NestPattern pattern(nest);
   std::vector<int64_t> key = pattern.structure();
   key.insert(key.end(), {static_cast<int64_t>(device.kind), device.index});
+  llvm::append_range(key, own.key);
 
   BoundKernel bound;
   const Assumptions exact = pattern.first_assumptions();
@@ -90,7 +110,7 @@ BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit) {
     variant = caches.variants.find(variant_key(assumptions));
   if (!variant)
     variant = caches.variants.insert(variant_key(assumptions),
-                                     compile(pattern.generalize(assumptions), backend_of(device)));
+                                     compile(pattern.generalize(assumptions), backend_of(device), own));
 
   bound.is_general = assumptions != exact;
   fill_in(bound, *variant, nest, pattern.parameters(assumptions));

@@ -5,9 +5,16 @@
 #include <vector>
 
 #include "compiler/fuse/nest.h"
+#include "compiler/kernel/ir.h"
 #include "runtime/backend.h"
 
 namespace tvjit {
+
+/// Memory for one slot, held by somebody else.
+struct Bound {
+  const StoragePtr* storage = nullptr;
+  uintptr_t address = 0;
+};
 
 /// A loaded kernel with the numbers of one nest filled in. A launch adds the addresses and scalars.
 struct BoundKernel {
@@ -17,6 +24,11 @@ struct BoundKernel {
     int slot;
     bool writes = false;
   };
+
+  /// `more_arguments` follow its own, and it also touches `more_uses`.
+  void launch(Backend& backend, const LaunchShape& grid, llvm::ArrayRef<Bound> memory,
+              llvm::ArrayRef<uint64_t> scalar_bits, llvm::ArrayRef<uint64_t> more_arguments,
+              llvm::ArrayRef<Use> more_uses) const;
 
   std::shared_ptr<LoadedKernel> code;
   LaunchShape shape;
@@ -34,7 +46,19 @@ enum class Fit : uint8_t {
   Exact,
 };
 
+struct PrintedKernel {
+  KernelSource source;
+  std::vector<ir::Argument> arguments;
+  Expr blocks, threads;
+};
+
+/// What makes the kernel for a nest in place of the schedules, with words that tell it from all others.
+struct OwnPrinter {
+  llvm::ArrayRef<int64_t> key;
+  llvm::function_ref<PrintedKernel(const Nest&)> print;
+};
+
 /// Finds or compiles the kernel for `nest`.
-BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit);
+BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrinter& own = {});
 
 }  // namespace tvjit

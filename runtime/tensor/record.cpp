@@ -137,6 +137,10 @@ Tensor record_scalar(DType type, Dims shape, const ScalarSource& source, bool is
   return tensor;
 }
 
+Tensor literal(DType type, int64_t value) {
+  return record({Primitive::Literal, type, {}, {value}}, llvm::ArrayRef<Tensor>());
+}
+
 Tensor record_memory(DType type, Dims shape, Location location, llvm::function_ref<void(Node&)> adjust) {
   auto* node = new Node({Primitive::Input, type, std::move(shape)});
   node->traits = {.device = location.storage->device, .is_pinned = true};

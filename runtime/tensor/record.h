@@ -17,6 +17,8 @@ Tensor record(Operation&& operation, llvm::ArrayRef<Tensor> inputs, bool is_weak
 /// The same elements, as a value.
 Tensor record_copy(const Tensor& tensor);
 Tensor record_scalar(DType type, Dims shape, const ScalarSource& source, bool is_weak = false);
+/// An integer that the compiler may fold into an index.
+Tensor literal(DType type, int64_t value);
 /// A root over memory. `adjust` sees it before anyone else can.
 Tensor record_memory(DType type, Dims shape, Location location, llvm::function_ref<void(Node&)> adjust = {});
 

@@ -3,7 +3,6 @@
 #include <llvm/ADT/Sequence.h>
 #include <llvm/Support/MathExtras.h>
 
-#include "compiler/index/overlap.h"
 #include "compiler/support/fail.h"
 #include "runtime/tensor/evaluate.h"
 #include "runtime/tensor/record.h"
@@ -101,16 +100,11 @@ void Recorded::lay_out_scratch() {
 }
 
 bool Recorded::serves(const Operands& operands) const {
-  const auto& [nodes, places] = std::tie(operands.nodes, operands.places);
+  const auto& nodes = operands.nodes;
+  const auto& places = operands.places;
   const auto overlap = [&](size_t a, size_t b) {
-    const Storage &first = *places[a].storage, &second = *places[b].storage;
-    if (!meets(first, address_of(second), second.bytes)) return false;
-    return may_overlap({{nodes[a]->shape, places[a].strides},
-                        size_of(nodes[a]->type),
-                        static_cast<int64_t>(places[a].address)},
-                       {{nodes[b]->shape, places[b].strides},
-                        size_of(nodes[b]->type),
-                        static_cast<int64_t>(places[b].address)});
+    const Storage& other = *places[b].storage;
+    return meets(*places[a].storage, address_of(other), other.bytes) && share_memory(*nodes[a], *nodes[b]);
   };
   for (size_t k = 0; k < nodes.size(); ++k) {
     if (!writes(k)) continue;

@@ -67,6 +67,16 @@ void scatter(const Selection& selection, const Operand& values, PutMode mode, bo
 
 }  // namespace
 
+bool share_memory(const Node& a, const Node& b) {
+  const GraphLock lock;
+  if (!a.is_located() || !b.is_located()) return false;
+  const auto [begin, end] = bytes_of(a);
+  if (!meets(*b.located_storage(), begin, end - begin)) return false;
+  return may_overlap(
+      {{a.shape, a.located_strides()}, size_of(a.type), static_cast<int64_t>(a.located_address())},
+      {{b.shape, b.located_strides()}, size_of(b.type), static_cast<int64_t>(b.located_address())});
+}
+
 void check_writable_layout(const Node& destination) {
   Shape layout;
   layout.dims = destination.shape;

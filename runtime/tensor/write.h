@@ -12,6 +12,9 @@ bool prepare_write(Node& destination, Node* spared = nullptr);
 /// Throws ValueError if two coordinates of `destination` may be one element.
 void check_writable_layout(const Node& destination);
 
+/// Whether both are in memory, and may have a byte in common.
+bool share_memory(const Node& a, const Node& b);
+
 /// Stores each of `values` in the destination beside it, after `prepare_write`. They have equal shapes and
 /// types.
 void write(llvm::ArrayRef<Tensor> destinations, llvm::ArrayRef<Tensor> values);

@@ -22,10 +22,12 @@ endif()
 install(DIRECTORY include/tvjit TYPE INCLUDE COMPONENT Development)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tvjit)
-install(EXPORT tvjit NAMESPACE tvjit:: FILE tvjit-config.cmake DESTINATION ${package_folder} COMPONENT Development)
+install(EXPORT tvjit NAMESPACE tvjit:: FILE tvjit-targets.cmake DESTINATION ${package_folder} COMPONENT Development)
+tvjit_relative_folder(tools LIBDIR BINDIR)
+configure_file(tools/cmake/tvjit-config.cmake.in package/tvjit-config.cmake @ONLY)
 write_basic_package_version_file(package/tvjit-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/package/tvjit-config-version.cmake DESTINATION ${package_folder}
-        COMPONENT Development)
+install(FILES ${PROJECT_BINARY_DIR}/package/tvjit-config.cmake ${PROJECT_BINARY_DIR}/package/tvjit-config-version.cmake
+              tools/cmake/standalone.cmake DESTINATION ${package_folder} COMPONENT Development)
 
 tvjit_relative_folder(headers LIBDIR INCLUDEDIR)
 configure_file(tools/cmake/tvjit.pc.in package/tvjit.pc @ONLY)
