@@ -142,13 +142,14 @@ class Printer {
     out_.start_block(after);
   }
 
-  /// The mask of the intrinsic that an access needs, if it needs one. Masking off the top of a larger vector
-  /// takes one instruction where LLVM would split an odd number of lanes into several.
+  /// The mask of the intrinsic that an access needs, if it needs one. LLVM splits an odd number of lanes into
+  /// several accesses: a masked store beats that, but a masked load is slow when it misses the cache.
   std::optional<Operand> lane_mask(const ir::Instruction& access, Value mask) {
     const ir::Type type = access.type.with(DType::Bool);
     if (mask && mask->type.lanes > 1) return (*this)[mask];
     if (access.operands[1]->type.lanes > 1) return constant(type, 1);
-    if (std::has_single_bit<unsigned>(type.lanes) || !target_.has_byte_masks()) return std::nullopt;
+    if (std::has_single_bit<unsigned>(type.lanes) || access.code == Code::Load || !target_.has_byte_masks())
+      return std::nullopt;
     llvm::SmallVector<int> lanes(std::bit_ceil<unsigned>(type.lanes), type.lanes);
     std::fill_n(lanes.begin(), type.lanes, 0);
     return out_.shuffle(constant(type, 1), constant(type, 0), lanes);
@@ -211,10 +212,8 @@ class Printer {
                                              is_read_only(access.operands[0]) ? kInvariant : ""));
     const Masked call = masked(access, *lanes, "load", "gather");
     out_.declare(format("{0} {1}({2}, {0})", call.type, call.callee, call.parameters));
-    const Operand loaded =
-        out_.define(lanes->type.with(access.type.element),
-                    format("call {0} {1}({2}, {0} zeroinitializer)", call.type, call.callee, call.arguments));
-    return out_.resize(loaded, access.type.lanes);
+    return out_.define(access.type, format("call {0} {1}({2}, {0} zeroinitializer)", call.type, call.callee,
+                                           call.arguments));
   }
 
   Operand load(const ir::Instruction& access) {

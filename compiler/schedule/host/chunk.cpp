@@ -15,7 +15,7 @@ class ChunkEmitter {
   ChunkEmitter(ir::Builder& builder, const Tiling& tiling, const HostTarget& target)
       : b_(builder),
         tiling_(tiling),
-        target_(target),
+
         memories_(builder),
         emitter_(builder),
         stores_(tiling.stores),
@@ -146,7 +146,7 @@ class ChunkEmitter {
     }
     b_.when(
         at_origin(region.condition),
-        [&] { emit_tile(b_, emitter_, memories_, region, site, target_.vector_bytes); },
+        [&] { emit_tile(b_, emitter_, memories_, region, site, tiling_.vector_bytes); },
         [&] { run_points(tile); });
     if (knob("MIX", 1))
       for (const Stage& stage : stages_) stage.advance(product_of(region.tile));
@@ -234,7 +234,7 @@ class ChunkEmitter {
 
   ir::Builder& b_;
   const Tiling& tiling_;
-  const HostTarget& target_;
+
   Memories memories_;
   ir::Emitter emitter_;
   std::vector<Stage> stages_;

@@ -18,6 +18,7 @@ constexpr double kLoopCost = 2;
 constexpr double kLoadCost = 2.5;  ///< With its share of the shuffles.
 /// In bytes that could have been moved instead.
 constexpr double kChunkCost = 256;
+constexpr int64_t kMostStoredBytes = 64 << 10;
 
 using Cost = llvm::function_ref<double(const Dims&)>;
 /// The sizes to try next on an axis.
@@ -181,8 +182,8 @@ TileCosts choose_tile(Region& region, const TileLimits& limits) {
   return TileSearch(region, limits).run(region);
 }
 
-Dims choose_chunk(llvm::ArrayRef<Expr> extents, Dims least, llvm::ArrayRef<Walk> walks,
-                  const ChunkLimits& limits) {
+Chunk choose_chunk(llvm::ArrayRef<Expr> extents, const Dims& least, llvm::ArrayRef<Walk> walks,
+                   const ChunkLimits& limits) {
   const Dims typical = estimates_of(extents);
   int64_t stored_bytes = 0;
   for (const Walk& walk : walks) stored_bytes += walk.is_store() ? size_of(walk.type) : 0;
@@ -195,7 +196,7 @@ Dims choose_chunk(llvm::ArrayRef<Expr> extents, Dims least, llvm::ArrayRef<Walk>
   };
   const auto cost = [&](Dims chunk) {
     // A staged chunk needs room on the stack for the largest extents that it could meet.
-    if (product_of(chunk) > limits.bytes / std::max<int64_t>(stored_bytes, 1)) return kForbidden;
+    if (product_of(chunk) > kMostStoredBytes / std::max<int64_t>(stored_bytes, 1)) return kForbidden;
     double count = 1;
     for (int axis = 0; axis < chunk.size(); ++axis) {
       // The last chunk along an axis is smaller, so the typical one is too.
@@ -213,7 +214,8 @@ Dims choose_chunk(llvm::ArrayRef<Expr> extents, Dims least, llvm::ArrayRef<Walk>
     }
     return bytes > static_cast<double>(limits.bytes) ? kForbidden : (bytes + starts) * count;
   };
-  return climb(std::move(least), options, cost, [](const Dims&) { return knob("CGAIN", 20) / 1000.0; });
+  const Dims sizes = climb(least, options, cost, [](const Dims&) { return knob("CGAIN", 20) / 1000.0; });
+  return {sizes, cost(sizes)};
 }
 
 }  // namespace tvjit::host

@@ -32,8 +32,13 @@ struct ChunkLimits {
   int64_t store_run_cost;  ///< Of starting a run of stores, in bytes that could have been moved instead.
 };
 
+struct Chunk {
+  Dims sizes;
+  double cost;  ///< For the whole box, in bytes.
+};
+
 /// Grows the chunk `least` until `walks` touch memory in long runs.
-Dims choose_chunk(llvm::ArrayRef<Expr> extents, Dims least, llvm::ArrayRef<Walk> walks,
-                  const ChunkLimits& limits);
+Chunk choose_chunk(llvm::ArrayRef<Expr> extents, const Dims& least, llvm::ArrayRef<Walk> walks,
+                   const ChunkLimits& limits);
 
 }  // namespace tvjit::host

@@ -11,6 +11,8 @@ using ir::Code;
 using ir::Value;
 
 constexpr ir::Type kLine{DType::U8, kLineBytes};
+/// A line seldom lies aligned in the buffer, and is read faster in halves.
+constexpr ir::Type kHalfLine{DType::U8, kLineBytes / 2};
 /// The queue is filled this many entries at a time.
 constexpr int kQueueLanes = 8;
 
@@ -105,8 +107,13 @@ void Stage::stream(Value entry) const {
   const auto look_up = [&](Value table) {
     return b.load(entry->type, table, entry, elements_of(b.index_type()));
   };
-  const Value bytes = b.load(kLine, buffer_, look_up(sources_), {});
-  b.store(output_, look_up(destinations_), bytes, {.alignment = kLineBytes, .streaming = true});
+  const Value from = look_up(sources_);
+  const Value to = look_up(destinations_);
+  for (int start = 0; start < kLineBytes; start += kHalfLine.bytes()) {
+    const Value bytes = b.load(kHalfLine, buffer_, b.binary(Code::Add, from, start), {});
+    b.store(output_, b.binary(Code::Add, to, start), bytes,
+            {.alignment = kHalfLine.bytes(), .streaming = true});
+  }
 }
 
 void Stage::end(const ir::Emitter& emitter, const Bounds& chunk) const {

@@ -81,7 +81,13 @@ class Chooser {
   }
 
   Tiling choose(bool deserves_vectors) && {
-    if (deserves_vectors) choose_regions();
+    if (deserves_vectors) {
+      choose_regions(target_.vector_bytes);
+      // A vector as wide as a line is split by every misaligned access. Where there is little else to do,
+      // half the width is faster.
+      if (is_large_ && target_.vector_bytes == kLineBytes && only_moves_words() && !streams_directly())
+        choose_regions(kLineBytes / 2);
+    }
     choose_least();
     // What stays in the cache has no say in how memory is walked.
     const Dims typical = estimates_of(box_.extents);
@@ -109,9 +115,32 @@ class Chooser {
 
   [[nodiscard]] bool is_ordered(int axis) const { return (ordered_ & axis_bit(axis)) != 0; }
 
+  [[nodiscard]] bool only_moves_words() const {
+    return operations_of(tiling_.stores) <= 2 &&
+           llvm::all_of(walks_, [](const Walk& walk) { return size_of(walk.type) >= 4; });
+  }
+
+  [[nodiscard]] bool streams_directly() const {
+    return tiling_.regions.size() == 1 && tiling_.regions[0].stores == tiling_.stores &&
+           stores_whole_lines(nest_, tiling_.regions[0]);
+  }
+
+  void add_region(Region region) {
+    for (int axis = 0; axis < box_.rank(); ++axis) {
+      // A tile starts a whole number of tiles from one of these edges.
+      int64_t grain = region.tile[axis] & -region.tile[axis];
+      for (const Expr edge : {region.lower[axis], region.upper[axis], box_.extents[axis]})
+        grain = std::gcd(grain, known_divisor(edge));
+      region.grain.push_back(grain);
+    }
+    tiling_.regions.push_back(std::move(region));
+  }
+
   /// Takes either the whole box, or its largest pieces with the rest one point at a time.
-  void choose_regions() {
-    const TileLimits limits{target_.vector_bytes, is_large_, ordered_};
+  void choose_regions(int vector_bytes) {
+    tiling_.regions.clear();
+    tiling_.vector_bytes = vector_bytes;
+    const TileLimits limits{vector_bytes, is_large_, ordered_};
     Region whole{zeros_, box_.extents, tiling_.stores, nest_.arena->truth(true)};
     const TileCosts general = choose_tile(whole, limits);
     const auto points = static_cast<double>(product_of(estimates_of(box_.extents)));
@@ -124,39 +153,38 @@ class Chooser {
       if (share * kLeastShare < 1) continue;
       Region region{piece.lower, piece.upper, without_adds(piece.stores), piece.condition};
       by_pieces += choose_tile(region, limits).tiled - share * general.pointwise;
-      tiling_.regions.push_back(std::move(region));
+      add_region(std::move(region));
     }
     if (!tiling_.regions.empty() && by_pieces < general.tiled) return;
     tiling_.regions.clear();
-    if (product_of(whole.tile) > 1) tiling_.regions.push_back(std::move(whole));
+    if (product_of(whole.tile) > 1) add_region(std::move(whole));
   }
 
   void choose_least() {
     for (int axis = 0; axis < box_.rank(); ++axis) {
       int64_t size = 1;
-      for (Region& region : tiling_.regions) {
-        size = std::max(size, region.tile[axis]);
-        // A tile starts a whole number of tiles from one of these.
-        int64_t grain = region.tile[axis] & -region.tile[axis];
-        for (const Expr edge : {region.lower[axis], region.upper[axis], box_.extents[axis]})
-          grain = std::gcd(grain, known_divisor(edge));
-        region.grain.push_back(grain);
-      }
+      for (const Region& region : tiling_.regions) size = std::max(size, region.tile[axis]);
       size = static_cast<int64_t>(std::bit_ceil<uint64_t>(size));
       tiling_.least.push_back(std::min(size, constant_of(box_.extents[axis]).value_or(size)));
     }
   }
 
-  void choose_chunk(int64_t bytes, int64_t store_run_cost) {
+  void choose_chunk(int64_t store_run_cost) {
     // The search sees one point of each axis that runs in order, since a chunk must span those.
     Coordinates extents = box_.extents;
     for (int axis = 0; axis < box_.rank(); ++axis)
       if (is_ordered(axis)) extents[axis] = nest_.arena->index(1);
-    tiling_.chunk = host::choose_chunk(extents, tiling_.least, walks_, {bytes, store_run_cost});
+    // Two chunks are in the cache at a time, one being fetched or streamed.
+    const Chunk in_l1 =
+        host::choose_chunk(extents, tiling_.least, walks_, {target_.l1_bytes / 2, store_run_cost});
+    const Chunk in_l2 =
+        host::choose_chunk(extents, tiling_.least, walks_, {target_.l2_bytes / 8, store_run_cost});
+    // Leaving L1 has its price, but so have short runs of stores that no halo can finish.
+    const bool cuts_rows = box_.rank() > 0 && in_l1.sizes.back() < estimate(extents.back());
+    exceeds_l1_ = in_l2.cost * (cuts_rows ? 1.7 : 1.25) < in_l1.cost;
+    tiling_.chunk = exceeds_l1_ ? in_l2.sizes : in_l1.sizes;
     for (int axis = 0; axis < box_.rank(); ++axis)
       if (is_ordered(axis)) tiling_.chunk[axis] = Tiling::kWhole;
-    for (int axis = 0; axis < box_.rank(); ++axis)
-      tiling_.chunk[axis] = knob(("C" + std::to_string(axis)).c_str(), tiling_.chunk[axis]);  // KNOB
   }
 
   /// Whether every point stores, each right after its neighbour.
@@ -172,13 +200,12 @@ class Chooser {
 
   void choose_writing() {
     const bool streams = is_large_ && tiling_.may_repeat && stores_densely() && knob("STREAM", 1);
-    if (streams && knob("DIRECT", 1) && tiling_.regions.size() == 1 &&
-        tiling_.regions[0].stores == tiling_.stores && stores_whole_lines(nest_, tiling_.regions[0])) {
+    if (streams && streams_directly()) {
       tiling_.writing = Writing::Streamed;
-      return choose_chunk(knob("DBYTES", 24) << 10, knob("DRUN", 64));
+      return choose_chunk(knob("DRUN", 64));
     }
     if (streams) {
-      choose_chunk(knob("SBYTES", 24) << 10, knob("SRUN", 256));
+      choose_chunk(knob("SRUN", 256));
       Dims typical = estimates_of(box_.extents);
       for (auto [extent, size] : llvm::zip(typical, tiling_.chunk)) extent = std::min(extent, size);
       const bool has_long_runs = llvm::all_of(walks_, [&](const Walk& walk) {
@@ -188,7 +215,7 @@ class Chooser {
       if (has_long_runs && knob("HALO", 1)) choose_halo();
       return;
     }
-    choose_chunk(knob("CBYTES", 24) << 10, knob("CRUN", 256));
+    choose_chunk(knob("CRUN", 256));
   }
 
   /// Writing a line in two parts costs more than computing it twice, and short rows have many such lines.
@@ -213,7 +240,8 @@ class Chooser {
         largest = &walk;
     if (!largest || nest_.is_ordered) return;
     if (knob("ORDER", 1)) tiling_.order.assign(largest->order.rbegin(), largest->order.rend());
-    if (knob("INNER", 0)) tiling_.inner_order.assign(largest->order.rbegin(), largest->order.rend());
+    if (knob("INNER", exceeds_l1_))
+      tiling_.inner_order.assign(largest->order.rbegin(), largest->order.rend());
   }
 
   const Nest& nest_;
@@ -223,6 +251,7 @@ class Chooser {
   Coordinates zeros_;
   std::vector<Walk> walks_;
   AxisSet ordered_ = 0;
+  bool exceeds_l1_ = false;
   Tiling tiling_;
 };
 

@@ -38,6 +38,7 @@ struct Tiling {
   Coordinates extents;
   Stores stores;                          ///< Each is a Set or a Discard.
   std::vector<Region> regions;            ///< Disjoint. What they leave runs one point at a time.
+  int vector_bytes = 0;                   ///< The width of the tiles' loads and shuffles.
   Dims chunk;                             ///< On each axis a multiple of `least`, unless it spans the axis.
   Dims least;                             ///< The smallest chunk that holds a tile of every region.
   llvm::SmallVector<int, 8> order;        ///< Of the chunks, outermost axis first.
