@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "runtime/python/buffer.h"
+#include "runtime/python/dlpack.h"
 
 namespace tvjit::python {
 namespace {
@@ -49,7 +50,7 @@ nb::tuple to_python(std::vector<Tensor> tensors) {
 
 const Tensor* as_tensor(nb::handle object) {
   static const nb::handle type = nb::type<Tensor>();
-  return object.type().is(type) ? nb::inst_ptr<Tensor>(object) : nullptr;
+  return object.type().is(type) && nb::inst_ready(object) ? nb::inst_ptr<Tensor>(object) : nullptr;
 }
 
 std::optional<Scalar> as_number(nb::handle object) {
@@ -112,8 +113,10 @@ Scalar to_scalar(nb::handle object) {
 
 Tensor to_tensor(nb::handle object) {
   if (const Tensor* tensor = as_tensor(object)) return *tensor;
-  // A buffer of rank 0 may be one of NumPy's scalars, which belongs to no device.
-  if (Tensor tensor = borrow_buffer(object); tensor.defined() && tensor.rank() > 0) return tensor;
+  // NumPy's scalars have buffers too, but are no sequences, and belong to no device.
+  if (PySequence_Check(object.ptr()))
+    if (Tensor tensor = borrow_buffer(object); tensor.defined()) return tensor;
+  if (Tensor tensor = borrow_by_exchange(object); tensor.defined()) return tensor;
   return nb::cast<Tensor>(interop("operand")(object));
 }
 

@@ -1,8 +1,10 @@
 // DLPack's capsules. The negotiation with producers is in `_interop.py`.
-#include "tvjit/dlpack.h"
+#include "runtime/python/dlpack.h"
 
+#include "runtime/dlpack/abi.h"
 #include "runtime/python/bind.h"
 #include "runtime/python/work.h"
+#include "tvjit/dlpack.h"
 
 namespace tvjit::python {
 namespace {
@@ -81,7 +83,61 @@ nb::object to_capsule(const Tensor& x, nb::handle stream, nb::handle max_version
   }
 }
 
+/// `DLPackExchangeAPI`. Its functions return 0, or set a Python error. They order no streams.
+struct Exchange {
+  uint32_t major;
+  uint32_t minor;
+  void* older;
+  void* allocate;
+  int (*export_object)(PyObject* object, DLManagedTensorVersioned** managed);
+  void* import_object;
+  void* view_object;
+  int (*current_stream)(dl::Place place, int32_t device_index, Stream* stream);
+};
+
+/// A subclass may mean something else by its memory, so an inherited table does not count.
+const Exchange* exchange_of(nb::handle object) {
+  static const nb::handle key = PyUnicode_InternFromString("__dlpack_c_exchange_api__");
+  PyObject* attributes = Py_TYPE(object.ptr())->tp_dict;
+  PyObject* capsule = attributes ? PyDict_GetItem(attributes, key.ptr()) : nullptr;
+  constexpr const char* kName = "dlpack_exchange_api";
+  if (!PyCapsule_IsValid(capsule, kName)) return nullptr;
+  const auto* exchange = static_cast<const Exchange*>(PyCapsule_GetPointer(capsule, kName));
+  return exchange->major == dl::kMajor ? exchange : nullptr;
+}
+
+/// What a tensor of PyTorch may carry beside its memory, and its table ignores.
+bool has_hidden_state(nb::handle object) {
+  return nb::hasattr(object, "is_neg") &&
+         (nb::bool_(object.attr("requires_grad")) || nb::bool_(object.attr("is_conj")()) ||
+          nb::bool_(object.attr("is_neg")()));
+}
+
 }  // namespace
+
+Tensor borrow_by_exchange(nb::handle object) {
+  const Exchange* exchange = exchange_of(object);
+  if (!exchange || has_hidden_state(object)) return {};
+  DLManagedTensorVersioned* exported = nullptr;
+  if (exchange->export_object(object.ptr(), &exported) != 0) {
+    PyErr_Clear();
+    return {};
+  }
+  const auto release = [](DLManagedTensorVersioned* unused) { release_dlpack(unused); };
+  std::unique_ptr<DLManagedTensorVersioned, decltype(release)> managed(exported);
+  const dl::Array& array = reinterpret_cast<const dl::Versioned*>(exported)->array;
+  if (array.place == dl::Place::Host) return from_dlpack(managed.release());
+  if (array.place != dl::Place::Cuda) return {};
+
+  const Device device = Device::cuda(array.device_index);
+  Streams streams;
+  streams.add(device);
+  Stream theirs = nullptr;
+  if (exchange->current_stream(array.place, device.index, &theirs) == 0 && theirs == current_stream(device))
+    return from_dlpack(managed.release());
+  PyErr_Clear();
+  return {};
+}
 
 void bind_dlpack(nb::module_& module, TensorClass& tensor) {
   module.def("_from_capsule", from_capsule);

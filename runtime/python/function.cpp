@@ -39,10 +39,6 @@ bool is_array(nb::handle object) {
   return PyObject_CheckBuffer(raw) || nb::hasattr(object, "__dlpack__");
 }
 
-bool is_run_time_value(nb::handle object) {
-  return PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr()) || is_array(object);
-}
-
 /// A Function that takes arrays and numbers by position. Its Python subclass does all else:
 /// `_trace(*tensors)` is the body, `_rebuild(results)` nests results, and `_dispatch` takes other calls.
 /// It holds no reference itself, so the garbage collector sees every cycle.
@@ -58,10 +54,10 @@ class FlatFunction {
             device) {}
 
   FlatFunction(const Program& program, Device device)
-      : device_(device), function_(program.function(device)) {}
+      : device_(device), function_(program.function(device)), input_count_(program.inputs().size()) {}
 
   nb::object call(nb::handle self, const nb::args& arguments, const nb::kwargs& keywords) const {
-    if (takes_flat_calls && std::all_of(arguments.begin(), arguments.end(), is_run_time_value)) {
+    if (takes_flat_calls && are_flat(arguments)) {
       if (keywords.empty()) return run(self, arguments);
       if (nb::object out = keywords.get("out", nb::none()); keywords.size() == 1 && is_array(out)) {
         run_into(arguments, nb::make_tuple(out), nb::none());
@@ -96,8 +92,18 @@ class FlatFunction {
   bool nests_results = false;
 
  private:
+  /// A program's inputs have declared types, so a Python number must first become one of those.
+  [[nodiscard]] bool are_flat(const nb::tuple& arguments) const {
+    if (input_count_)
+      return arguments.size() == *input_count_ && std::all_of(arguments.begin(), arguments.end(), is_array);
+    return std::all_of(arguments.begin(), arguments.end(), [](nb::handle object) {
+      return PyFloat_CheckExact(object.ptr()) || PyLong_CheckExact(object.ptr()) || is_array(object);
+    });
+  }
+
   Device device_;
   Function function_;
+  std::optional<size_t> input_count_;  ///< Of a program.
 };
 
 nb::list describe(const std::vector<Program::Port>& ports) {
@@ -123,9 +129,9 @@ void bind_program(nb::module_& module) {
           [](const Program& program, std::string_view stage, std::string arch) {
             return program.dump(stage, {std::move(arch)});
           },
-          nb::call_guard<nb::gil_scoped_release>());
+          nb::call_guard<WithoutGil>());
   module.def("_dump", [](const std::vector<Tensor>& outputs, std::string_view stage, std::string arch) {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return dump(outputs, stage, {std::move(arch)});
   });
 }

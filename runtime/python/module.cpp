@@ -55,7 +55,7 @@ void bind_devices(nb::module_& module) {
       .def(
           "poll_errors", [](Device device) { run_on(device, [&] { poll_errors(device); }); }, "device"_a,
           "Raises any IndexError that finished kernels have found, without waiting.")
-      .def("cuda_device_count", cuda_device_count, nb::call_guard<nb::gil_scoped_release>(),
+      .def("cuda_device_count", cuda_device_count, nb::call_guard<WithoutGil>(),
            "How many GPUs the driver reports, or 0 where there is no driver. Initialises CUDA.")
       .def("stats", describe_stats,
            "Counts since the process began: compiles, disk_hits, launches, allocations and live_bytes.")

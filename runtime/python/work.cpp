@@ -1,11 +1,22 @@
 #include "runtime/python/work.h"
 
+#include <unistd.h>
+
 namespace tvjit::python {
 namespace {
 
 nb::handle find_stream;
 
 }  // namespace
+
+WithoutGil::~WithoutGil() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // Python is exiting, and ends this daemon thread by unwinding it. That would abort the process.
+    for (;;) pause();
+  }
+}
 
 void load_streams() {
   find_stream = nb::object(nb::module_::import_("tvjit._streams").attr("find")).release();

@@ -6,6 +6,18 @@
 
 namespace tvjit::python {
 
+/// Lets go of the GIL until the scope ends.
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil();
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 /// Sends work for the given GPUs to the streams that the Python program has made current, until the scope
 /// ends.
 class Streams {
@@ -22,7 +34,7 @@ class Streams {
   /// Runs `work` without the GIL. What it returns, and what the caller holds, dies after the GIL is back.
   template <class Work>
   auto run(Work work) const {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return work();
   }
 

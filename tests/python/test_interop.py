@@ -100,10 +100,12 @@ def test_lists_and_scalars(device, obj):
     assert_same(tvjit.asarray(obj, device), np.asarray(obj))
 
 
-@pytest.mark.parametrize("obj", ["text", None, [None], np.zeros(1, "M8[s]"), np.zeros(1, np.longdouble)])
+@pytest.mark.parametrize("obj", ["text", None, [None], np.datetime64(1, "s"), np.zeros(1, np.longdouble)])
 def test_other_types_are_refused(obj):
     with pytest.raises(TypeError, match="element type"):
         tvjit.asarray(obj)
+    with pytest.raises(TypeError, match="element type"):
+        tvjit.concat([obj])
 
 
 def test_asarray_copies_on_request():

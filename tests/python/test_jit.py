@@ -216,13 +216,18 @@ def test_parse(device):
     assert not program.record(x, k)[1].is_evaluated
 
 
+def test_a_number_takes_the_declared_type_of_its_input():
+    program = tvjit.parse("x = input(f64, []); n = input(u8, []); output(x * arange(2, dtype=f32), n)")
+    assert [result.dtype for result in program(2, 3)] == [port.dtype for port in program.outputs]
+
+
 def test_parse_errors_and_dump():
     with pytest.raises(ValueError, match=r"made.tv:1:\d+"):
         tvjit.parse("output(arange(6).reshape(4))", "made.tv")
     with pytest.raises(TypeError, match="f32"):
         tvjit.parse(TEXT)(A.astype(np.float64), [0])
     with pytest.raises(TypeError, match=r"\(x, k\)"):
-        tvjit.parse(TEXT)(A, index=[0])
+        tvjit.parse(TEXT)(A)
     assert len(tvjit.parse(tvjit.parse(TEXT).dump("graph")).outputs) == 2
 
 
@@ -236,6 +241,18 @@ def test_pickle():
             return x.flip()
         for _ in range(2):
             assert pickle.loads(pickle.dumps(flip))(bytearray(b"ab")).numpy().tobytes() == b"ba"
+    """)
+
+
+def test_python_exits_while_a_daemon_thread_works():
+    run_python("""
+        import threading, tvjit
+        x, started = tvjit.zeros((300, 300)).copy(), threading.Event()
+        def work():
+            while x.T.copy().size:
+                started.set()
+        threading.Thread(target=work, daemon=True).start()
+        started.wait()
     """)
 
 

@@ -97,6 +97,45 @@ class Array:
         return new_capsule(ctypes.addressof(self.managed), CAPSULE_NAME, None)
 
 
+class Versioned(ctypes.Structure):
+    _fields_ = (
+        ("version", c_int32 * 2),
+        ("context", c_void_p),
+        ("deleter", c_void_p),
+        ("flags", c_uint64),
+        ("array", ManagedTensor),
+    )
+
+
+class Exchange(ctypes.Structure):
+    Export = ctypes.PYFUNCTYPE(c_int32, ctypes.py_object, ctypes.POINTER(c_void_p))
+    CurrentStream = ctypes.PYFUNCTYPE(c_int32, c_int32, c_int32, ctypes.POINTER(c_void_p))
+    _fields_ = (
+        ("version", c_int32 * 2),
+        ("unused", c_void_p * 2),
+        ("export", Export),
+        ("more", c_void_p * 2),
+        ("current_stream", CurrentStream),
+    )
+
+
+def array_with_exchange_table(driver, stream):
+    def export(array, found):
+        immortal.append(Versioned((1, 1), array=array.managed))
+        found[0] = ctypes.addressof(immortal[-1])
+        return 0
+
+    def current_stream(_kind, _index, found):
+        found[0] = stream
+        return 0
+
+    table = Exchange(
+        (1, 3), export=Exchange.Export(export), current_stream=Exchange.CurrentStream(current_stream)
+    )
+    capsule = new_capsule(ctypes.addressof(table), b"dlpack_exchange_api", None)
+    return type("Quick", (Array,), dict(__dlpack_c_exchange_api__=capsule, table=table))(driver, stream)
+
+
 @pytest.fixture
 def driver(gpu):
     yield Driver()
@@ -134,6 +173,13 @@ def test_work_lands_in_order_on_the_current_stream(driver, stream):
     tvjit.asarray(out)[...] = tvjit.asarray(x) * 2
     assert out.tolist() == (A * 2).tolist()
     assert set(x.consumers) == {stream}
+
+
+def test_an_exchange_table_serves_only_on_the_stream_of_its_library(driver, stream):
+    for own, asked in ((stream, []), (driver.new_stream(), [stream])):
+        x = array_with_exchange_table(driver, own)
+        assert flip_and_add(x, 1).tolist() == (A[::-1] + 1).tolist()
+        assert x.consumers == asked
 
 
 def test_the_simulator_notices_work_on_another_stream(driver):

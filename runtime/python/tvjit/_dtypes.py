@@ -56,8 +56,11 @@ class DType:
 
 def as_dtype(spelling: Any) -> DType:
     """Reads a dtype of tvjit, NumPy or PyTorch, or a name. As in `.tv`, "i8" has 8 bits."""
-    if isinstance(spelling, DType):
-        return spelling
+    return spelling if isinstance(spelling, DType) else _find(spelling)
+
+
+@functools.lru_cache(typed=True)
+def _find(spelling: Any) -> DType:
     if found := _BY_NAME.get(str(spelling).removeprefix("torch.")):
         return found
     import numpy

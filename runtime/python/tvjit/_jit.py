@@ -40,7 +40,7 @@ class _Callable(_core._Function):
         return kwargs.pop(name, None) if name in self._own_keywords else None
 
     def _dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        out, scratch = self._pop("out", kwargs), self._pop("scratch", kwargs)
+        out, scratch = (self._pop("out", kwargs), self._pop("scratch", kwargs)) if kwargs else (None, None)
         function, leaves = self._resolve(args, kwargs)
         if out is None and scratch is None:
             return function._run(leaves)
@@ -82,11 +82,15 @@ class _Traced(_Callable):
 
 
 def _variant(
-    function: Callable[..., Any], device: DeviceLike, args: _tree.Tree, kwargs: _tree.Tree
+    function: Callable[..., Any], device: str, names: tuple[str, ...], *trees: _tree.Tree
 ) -> _Traced:
+    """`function` for one set of static values. The last of `trees` are the keyword arguments `names`."""
+
     def body(*tensors: Tensor) -> Any:
         leaves = iter(tensors)
-        return function(*_tree.join(args, leaves), **_tree.join(kwargs, leaves))
+        values = [_tree.join(tree, leaves) for tree in trees]
+        split = len(values) - len(names)
+        return function(*values[:split], **dict(zip(names, values[split:], strict=True)))
 
     return _Traced(body, device)
 
@@ -132,16 +136,11 @@ class Function(_Traced):
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[_core._Function, tuple[Any, ...]]:
         leaves: list[Any] = []
-        trees = tuple(
+        trees = [
             _tree.describe(value) if key in self._static else _tree.split_argument(value, leaves)
             for key, value in (*enumerate(args), *kwargs.items())
-        )
-        if not kwargs and not any(trees):
-            return self, args
-        by_position = _tree.Branch(tuple, (), trees[: len(args)])
-        return self._variant(by_position, _tree.Branch(dict, tuple(kwargs), trees[len(args) :])), tuple(
-            leaves
-        )
+        ]
+        return self._variant(tuple(kwargs), *trees) if kwargs or any(trees) else self, tuple(leaves)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else _Method(self, instance)

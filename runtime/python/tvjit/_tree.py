@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -26,7 +27,8 @@ class Branch:
     children: tuple[Tree, ...]
 
 
-Tree: TypeAlias = Branch | Static | None  # None stands for a run-time value.
+# None stands for a run-time value. A pair of a type and a value is a Static that is quicker to look up.
+Tree: TypeAlias = Branch | Static | tuple[type, Any] | None
 
 
 def _is_branch(value: object) -> bool:
@@ -45,19 +47,21 @@ def _branch(value: Any, children: list[Tree]) -> Branch:
     return Branch(type(value), tuple(value) if type(value) is dict else (), tuple(children))
 
 
-def describe(value: Any) -> Branch | Static:
+def describe(value: Any) -> Tree:
     """All of `value` as part of the signature. 1, 1.0 and True differ there, and so do 0.0 and -0.0."""
+    if type(value) in (int, bool, str):
+        return type(value), value
     if isinstance(value, Static):
         return value
     if _is_branch(value):
         return _branch(value, [describe(item) for item in _items(value)])
-    if isinstance(value, (slice, float, complex)):
+    if isinstance(value, (slice, numbers.Number)):
         return Static((type(value), repr(value)), value)
     try:
         hash(value)
     except TypeError:
         raise TypeError(f"a static argument must be hashable, which {type(value).__name__} is not") from None
-    return Static((type(value), value), value)
+    return type(value), value
 
 
 def split_argument(value: Any, leaves: list[Any]) -> Tree:
@@ -84,8 +88,8 @@ def join(tree: Tree, leaves: Iterator[Any]) -> Any:
     """Undoes a split, with other leaves."""
     if tree is None:
         return next(leaves)
-    if isinstance(tree, Static):
-        return tree.value
+    if not isinstance(tree, Branch):
+        return tree.value if isinstance(tree, Static) else tree[1]
     items = [join(child, leaves) for child in tree.children]
     if tree.kind is dict:
         return dict(zip(tree.names, items, strict=True))

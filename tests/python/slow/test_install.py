@@ -15,7 +15,7 @@ JOB = f"""
 import numpy as np, tvjit
 a = np.load("in.npy")
 assert tvjit.parse({TEXT!r})(a)[0].tolist() == a.T[1:5].ravel().tolist()
-assert tvjit.stats()["compiles"] > 0 and ".visible .entry" in tvjit.parse({TEXT!r}).dump("ptx")
+assert tvjit.stats()["compiles"] > 0
 print(*{{line.split()[-1] for line in open("/proc/self/maps") if ".so" in line}})
 """
 
@@ -49,9 +49,7 @@ def install(requirement, source, venv):
     shutil.rmtree(source / "build", ignore_errors=True)
 
 
-@pytest.mark.parametrize(
-    "requirement", [".[cuda]", "tvjit[cuda] @ git+file://{source}"], ids=["folder", "git"]
-)
+@pytest.mark.parametrize("requirement", [".[cuda]", "git+file://{source}"], ids=["folder", "git"])
 def test_install(source, tmp_path, requirement):
     venv = tmp_path / "venv"
     install(requirement.format(source=source), source, venv)
@@ -69,3 +67,6 @@ def test_install(source, tmp_path, requirement):
     run("tvjit-run", "-e", TEXT, "in.npy", "-o", "out.npy", **alone)
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), a.T[1:5].ravel())
     assert "__global__" in run("tvjit-dump", "-e", TEXT, "--stage", "cuda", **alone)
+    if requirement.endswith("[cuda]"):
+        assert list(venv.glob("lib/*/site-packages/nvidia/cu13/lib/libnvrtc.so.13"))
+        assert ".entry" in run("tvjit-dump", "-e", TEXT, "--stage", "ptx", **alone)

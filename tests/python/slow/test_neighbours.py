@@ -39,10 +39,12 @@ def test_pytorch_tensors():
         t = torch.arange(4.0)
         tvjit.asarray(t)[::2] += t[1::2]
         assert tvjit.jit(lambda x: x.flip())(t, out=t) is t and t.tolist() == [3, 5, 1, 1]
-        assert tvjit.asarray(torch.tensor([2j]).conj().imag).tolist() == [-2]
-        assert tvjit.asarray(torch.empty(0, 3)).shape == (0, 3) and tvjit.asarray(torch.tensor(5)).item() == 5
-        with pytest.raises(BufferError, match="detach"):
-            tvjit.asarray(torch.ones(1, requires_grad=True))
+        for take in (tvjit.asarray, tvjit.jit(lambda x: x)):
+            assert take(torch.tensor([2j]).conj().imag).tolist() == [-2]
+            assert take(torch.empty(0, 3)).shape == (0, 3) and take(torch.tensor(5)).item() == 5
+            for refused in (torch.ones(1, requires_grad=True), torch.tensor([2j]).conj(), t.to_sparse()):
+                with pytest.raises(BufferError):
+                    take(refused)
     """)
 
 
