@@ -87,7 +87,8 @@ METHODS = dict(
 @given(data=st.data())
 def test_method(device, name, data):
     min_dims, min_side, draw_arguments = METHODS[name]
-    dtypes = ARITHMETIC if name == "put_add" else ALL_TYPES
+    # NumPy cannot make windows over every type of ml_dtypes.
+    dtypes = ARITHMETIC if name in ("put_add", "windows") else ALL_TYPES
     a = data.draw(arrays(dtypes, min_dims=min_dims, min_side=min_side))
     drawn = draw_arguments(data.draw, a)
     args, kwargs = ((), drawn) if isinstance(drawn, dict) else (drawn, {})
