@@ -179,7 +179,8 @@ class TileEmitter {
       ir::Emitter first = emitter;
       first.bind_axis(last,
                       builder_.binary(Code::Add, site_.origin[last], points_.coordinate(vector.first, last)));
-      const Value offset = first(access.offset);
+      // An index that was loaded for the whole tile is a vector even here, and would make this load a gather.
+      const Value offset = builder_.extract(first(access.offset), 0);
       emitter.bind(access.load,
                    builder_.load({ir::carrier_of(access.type), vector.lanes}, memories_[access.buffer],
                                  offset, elements_of(access.type), emitter.mask(access.condition)));
