@@ -37,11 +37,12 @@ constexpr std::array kHelpers{
     Helper{
         kStartCopy,
         R"(// Starts to copy a vector into shared memory. All past its first `bytes` become zeros, and are not read.
-static __device__ __forceinline__ void start_copy(uint4* to, const uint4* from, int bytes) {
+static __device__ __forceinline__ void start_copy(unsigned* shared, int place, const uint4* from, int bytes) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-               :: "r"((unsigned)__cvta_generic_to_shared(to)), "l"(__cvta_generic_to_global(from)), "r"(bytes) : "memory");
+  const unsigned to = (unsigned)__cvta_generic_to_shared(shared) + 16 * place;
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(bytes) : "memory");
 #else
+  uint4* to = (uint4*)shared + place;
   *to = bytes == 16 ? *from : uint4{};
 #pragma unroll 1
   for (int k = 0; k < (bytes & 15); ++k) ((char*)to)[k] = ((const char*)from)[k];

@@ -22,8 +22,8 @@ struct BoxSchedule {
 /// What a box may spend.
 struct Effort {
   /// About how many bytes a block should store, for there to be enough blocks to fill the chip.
-  int64_t block_bytes;
-  int64_t shared_bytes;
+  int64_t block_bytes = 0;
+  int64_t shared_bytes = 0;
 };
 
 /// Each thread moves vectors from memory to memory. Gives nothing if the map does not let it do so well.

@@ -14,6 +14,8 @@ using ir::Value;
 
 constexpr int kMostSteps = 8;
 constexpr int kMostPoints = 64;
+/// Of all steps together, to bound the time to compile.
+constexpr size_t kMostNodes = 512;
 /// How many points may share a load along an axis that it does not depend on.
 constexpr int64_t kMostSharing = 4;
 /// Twice what keeps an H100 busy when all its threads are resident.
@@ -42,6 +44,20 @@ Walk walk_of(const Box& box, const Dims& pack) {
   return walk;
 }
 
+/// Whether neighbouring points load from anywhere in a large range, which no schedule can help.
+bool is_scattered(const Request& request, int rank) {
+  const auto terms = terms_of(request.offset);
+  return llvm::any_of(terms, [&](Term far) {
+    if (!far.atom->contains(Kind::Lookup) || !far.atom->depends_on(rank - 1)) return false;
+    const auto is_near = [&](Term term) {
+      return std::abs(term.coefficient) * request.width < kSectorBytes &&
+             (term.atom->axes & ~far.atom->axes) != 0 && term.atom->kind == Kind::Axis;
+    };
+    return (far.atom->range * far.coefficient).width() * request.width > kLongestRowBytes &&
+           llvm::none_of(terms, is_near);
+  });
+}
+
 /// Whether the first block uses wide accesses and whole sectors, and asks for each sector about once.
 bool is_efficient(const Nest& nest, const Walk& walk) {
   Dims counts;
@@ -53,6 +69,7 @@ bool is_efficient(const Nest& nest, const Walk& walk) {
   int64_t requested = 0, narrow_sectors = 0, bytes = 0;
   llvm::SmallVector<int64_t> touched;
   for (const Request& request : requests_of(nest, walk.stores)) {
+    if (is_scattered(request, walk.pack.size())) continue;
     Probe probe(request);
     for (size_t first = 0; first < points.size(); first += kWarp) {
       llvm::SmallVector<int64_t, kWarp> sectors;
@@ -69,7 +86,7 @@ bool is_efficient(const Nest& nest, const Walk& walk) {
   const auto share = [&](int64_t sectors) {
     return static_cast<double>(sectors) / static_cast<double>(requested);
   };
-  return share(count_distinct(touched)) >= 0.91 && share(bytes / kSectorBytes) >= 0.7 &&
+  return requested > 0 && share(count_distinct(touched)) >= 0.91 && share(bytes / kSectorBytes) >= 0.7 &&
          share(narrow_sectors) <= 0.1;
 }
 
@@ -87,8 +104,8 @@ Dims with_shared_loads(Dims pack, const Box& box, const Effort& effort) {
     if (bytes > 0 && bytes >= most) std::tie(best, most) = std::pair(axis, bytes);
   }
   if (best < 0) return pack;
-  const int64_t room =
-      std::min({kMostSharing, kMostPoints / product_over(pack), effort.block_bytes / kThreads / stored});
+  const int64_t room = std::min(
+      {kMostSharing, kMostPoints / product_over(pack), ceil_div(effort.block_bytes / kThreads, stored)});
   pack[best] =
       std::clamp<int64_t>(constant_of(box.extents[best]).value_or(room), 1, std::max<int64_t>(room, 1));
   return pack;
@@ -106,7 +123,7 @@ int steps_of(const Nest& nest, const Walk& walk, const Effort& effort) {
       std::min({ceil_div(kBytesInFlight * (gathers ? 2 : 1), loaded > 0 ? loaded : kVectorBytes),
                 effort.block_bytes / kThreads / std::max<int64_t>({stored, loaded / 2, 4}),
                 int64_t{kMaxAxes / walk.pack.size()},
-                static_cast<int64_t>(2048 / nodes_under(roots_of(walk.stores)).size())});
+                static_cast<int64_t>(kMostNodes / nodes_under(roots_of(walk.stores)).size())});
   return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(wanted, 1, kMostSteps)));
 }
 

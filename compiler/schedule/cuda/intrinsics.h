@@ -10,7 +10,8 @@ namespace tvjit::cuda {
 inline constexpr std::string_view kAdvance = "advance";
 /// (a, b, selector): each digit of the selector picks one of the eight bytes.
 inline constexpr std::string_view kBytePermute = "__byte_perm";
-/// (shared memory, global memory, bytes): starts to copy a vector, of which all past `bytes` become zeros.
+/// (shared memory, offset in vectors, global memory, bytes): starts to copy a vector, of which all past
+/// `bytes` become zeros.
 inline constexpr std::string_view kStartCopy = "start_copy";
 /// Waits for the copies that this thread has started.
 inline constexpr std::string_view kFinishCopies = "finish_copies";

@@ -10,6 +10,15 @@ namespace {
 /// A stream that moves less than this part of the bytes has no say in the shape of a pack.
 constexpr double kLeastShare = 1.0 / 20;
 
+/// Makes an atom a constant for each point of the pack, if it depends on short axes alone.
+bool takes_whole_axes(Dims& pack, Expr atom, llvm::ArrayRef<Expr> extents) {
+  if (atom->contains(Kind::Lookup) || atom->contains(Kind::Parameter)) return false;
+  return llvm::all_of(nodes_under(atom, Kind::Axis), [&](Expr axis) {
+    pack[axis->number] = constant_of(extents[axis->number]).value_or(INT64_MAX);
+    return pack[axis->number] <= kVectorBytes;
+  });
+}
+
 }  // namespace
 
 Stores stores_of_pack(llvm::ArrayRef<Store> stores, const Dims& pack, llvm::ArrayRef<Expr> counts) {
@@ -36,7 +45,10 @@ Dims aligned_pack(const Dims& pack, const Stream& stream, llvm::ArrayRef<Expr> e
   for (const auto [coefficient, atom] : stream.terms) {
     const int64_t needed = elements / std::gcd(elements, coefficient);
     if (needed == 1) continue;
-    if (atom->kind != Kind::Axis) return pack;
+    if (atom->kind != Kind::Axis) {
+      if (!takes_whole_axes(wider, atom, extents) || product_over(wider) > most_points) return pack;
+      continue;
+    }
     int64_t& size = wider[atom->number];
     const std::optional<int64_t> extent = constant_of(extents[atom->number]);
     if (size == extent) continue;

@@ -86,7 +86,10 @@ void PointEmitter::start_copies(llvm::ArrayRef<Store> stores) {
     const Value most = emit_(
         known_divisor(end) % kVectorBytes == 0 ? whole : minimum(end - from.offset * kVectorBytes, whole));
     const Value bytes = builder_.select(emit_(from.condition), most, builder_.index(0));
-    const std::array operands{pointer(to), pointer(from), builder_.convert(bytes, DType::I32)};
+    const auto [memory, offset] = address(from);
+    const std::array operands{shared_, builder_.convert(emit_(to.offset), DType::I32),
+                              builder_.intrinsic(kAdvance, type_of(from), {memory, offset}),
+                              builder_.convert(bytes, DType::I32)};
     builder_.when(emit_(to.condition), [&] { builder_.effect(kStartCopy, operands); });
   }
 }
@@ -95,11 +98,6 @@ void PointEmitter::store(const Request& request) {
   const Value value = stored_value(request);
   const auto [memory, offset] = address(request);
   builder_.store(memory, offset, value, {request.width, request.width}, emit_.mask(request.condition));
-}
-
-Value PointEmitter::pointer(const Request& request) {
-  const auto [memory, offset] = address(request);
-  return builder_.intrinsic(kAdvance, type_of(request), {memory, offset});
 }
 
 void PointEmitter::load_all(llvm::ArrayRef<Expr> roots) {

@@ -35,7 +35,7 @@ class PointEmitter {
   void unpack(const Request& request, ir::Value value);
   std::pair<ir::Value, ir::Value> address(const Request& request);
   void store(const Request& request);
-  ir::Value pointer(const Request& request);
+
   ir::Value stored_value(const Request& request);
   ir::Value word_of(llvm::ArrayRef<Expr> elements);
   ir::Value gather_bytes(llvm::MutableArrayRef<Byte> bytes);

@@ -4,7 +4,7 @@
 
 #include "compiler/schedule/cuda/box_schedule.h"
 #include "compiler/schedule/cuda/requests.h"
-#include "compiler/support/fail.h"
+#include "compiler/schedule/cuda/trim.h"
 
 namespace tvjit {
 namespace {
@@ -21,8 +21,10 @@ constexpr int64_t kLeastBlockBytes = int64_t{kThreads} * kVectorBytes;
 constexpr int64_t kMostBlockBytes = 4 * kLeastBlockBytes;
 /// Leaves room for padding in the 48 KiB that a block may declare.
 constexpr int64_t kMostSharedBytes = 38 << 10;
-/// A box with less than this part of a kernel's bytes, or with fewer bytes, is not worth much code.
-constexpr int64_t kLeastShare = 24;
+/// The boxes that together have less than this part of a kernel's bytes get no tile, and those with less than
+/// the next no unrolling either: their code would take longer to compile than it saves.
+constexpr int64_t kMinorShare = 12;
+constexpr int64_t kTinyShare = 64;
 constexpr int64_t kFewBytes = 1024;
 
 int64_t stored_bytes(const Nest& nest, const Box& box) {
@@ -41,44 +43,37 @@ Effort effort_for(int64_t bytes, const CudaTarget& target) {
           std::min(kMostSharedBytes, target.shared_bytes_per_multiprocessor / resident * 4 / 3)};
 }
 
-/// The box with its last axis cut down to whole vectors, and the rest of it.
-std::optional<std::pair<Box, Box>> peeled(const Box& box) {
-  const int last = box.rank() - 1;
-  const Expr extent = box.extents[last];
-  // An empty part is fine on the first axis only, which nothing divides by.
-  if (known_divisor(extent) % kVectorBytes == 0 || estimate(extent) < kThreads ||
-      (last > 0 && !constant_of(extent)))
-    return std::nullopt;
-  Box body{box.extents, box.stores}, tail = body;
-  body.extents[last] = quotient(extent, kVectorBytes) * kVectorBytes;
-  tail.extents[last] = remainder(extent, kVectorBytes);
-  Substitution shift;
-  shift.set_axis(last, extent->arena->axis(last, kVectorBytes) + body.extents[last]);
-  tail.stores = substitute(box.stores, shift);
-  return std::pair(body, tail);
+/// The schedule for a box that is worth tuning, if there is a better one than single elements.
+std::optional<BoxSchedule> tuned(const Nest& nest, const Box& box, const Effort& effort) {
+  std::optional<BoxSchedule> schedule = schedule_vectors(nest, box, effort);
+  return schedule ? schedule : schedule_tiles(nest, box, effort);
 }
 
-void schedule_box(const Nest& nest, Box box, int64_t total, Effort effort,
-                  std::vector<BoxSchedule>& schedules) {
+void schedule_box(const Nest& nest, Box box, const Effort& effort, std::vector<BoxSchedule>& schedules) {
   if (box.rank() == 0) box.extents.push_back(nest.arena->index(1));
-  const int64_t bytes = stored_bytes(nest, box);
-  const bool is_minor = bytes * kLeastShare < total || bytes < kFewBytes;
-  if (is_minor) effort.block_bytes = 0;
+  const auto only = [&](std::optional<BoxSchedule> schedule) {
+    if (schedule) schedules.push_back(std::move(*schedule));
+    return schedule.has_value();
+  };
+  const auto with_borders = [&](const cuda::Trimmed& parts, std::optional<BoxSchedule> core) {
+    if (!core) return false;
+    for (const Box& border : parts.borders) schedules.push_back(cuda::schedule_elements(nest, border, {}));
+    return only(std::move(core));
+  };
   const bool only_sets =
       llvm::all_of(box.stores, [](const Store& store) { return store.kind == StoreKind::Set; });
-  if (only_sets && bytes >= kFewBytes) {
-    if (auto vectors = schedule_vectors(nest, box, effort)) return schedules.push_back(std::move(*vectors));
-  }
-  if (only_sets && !is_minor) {
-    if (const auto parts = peeled(box)) {
-      auto body = schedule_vectors(nest, parts->first, effort);
-      if (!body && box.rank() == 1) body = schedule_tiles(nest, parts->first, effort);
-      if (body) {
-        schedules.push_back(cuda::schedule_elements(nest, parts->second, {}));
-        return schedules.push_back(std::move(*body));
-      }
+  if (only_sets && stored_bytes(nest, box) >= kFewBytes) {
+    if (only(schedule_vectors(nest, box, effort))) return;
+    if (effort.shared_bytes > 0) {
+      // Along a single axis, the borders are just a few elements.
+      if (const auto parts = cuda::trim_to_vectors(box))
+        if (with_borders(*parts, box.rank() == 1 ? tuned(nest, parts->core, effort)
+                                                 : schedule_vectors(nest, parts->core, effort)))
+          return;
+      if (const auto parts = cuda::trim_to_piece(box))
+        if (with_borders(*parts, tuned(nest, parts->core, effort))) return;
+      if (only(schedule_tiles(nest, box, effort))) return;
     }
-    if (auto tiles = schedule_tiles(nest, box, effort)) return schedules.push_back(std::move(*tiles));
   }
   schedules.push_back(schedule_elements(nest, box, effort));
 }
@@ -112,7 +107,13 @@ ir::Kernel schedule(const Nest& nest, const CudaTarget& target) {
   int64_t total = 0;
   for (const Box& box : boxes) total += stored_bytes(nest, box);
   std::vector<BoxSchedule> schedules;
-  for (const Box& box : boxes) schedule_box(nest, box, total, effort_for(total, target), schedules);
+  int64_t so_far = 0;
+  for (const Box& box : boxes) {
+    Effort effort = effort_for(total, target);
+    so_far += stored_bytes(nest, box);
+    if (so_far * kMinorShare < total) effort = {so_far * kTinyShare < total ? 0 : kLeastBlockBytes, 0};
+    schedule_box(nest, box, effort, schedules);
+  }
 
   ir::Builder builder(nest);
   if (nest.obeys_verdict) {

@@ -51,6 +51,7 @@ std::optional<Stage> Stage::make(const Nest& nest, const Tile& tile, const Strea
   const Expr first = stream.offset - sum_of(arena, footprint.inner) +
                      at_first_point(sum_of(arena, footprint.drifting)) + footprint.span.low;
   const int64_t per_vector = stage.per_vector(), length = footprint.row_bytes / stream.size;
+  stage.length_ = length;
   stage.first_vector_ = quotient(first, per_vector);
   const Expr misalignment = remainder(first, per_vector);
   const int64_t step = std::gcd(known_divisor(variable_part(first)), per_vector);
@@ -147,30 +148,37 @@ Store Stage::copy(Expr position, int size, Expr condition) const {
   return {StoreKind::Set, buffer_, near, load(stream_.buffer, type, far, condition), arena_->truth(true)};
 }
 
-Sweep Stage::vector_transfer() const {
-  const Expr vector = slot(vectors_), low = vector * per_vector(), high = low + per_vector();
-  Expr condition = is_store() ? both(non_negative(low - needed_.low), non_negative(needed_.high - high))
-                              : both(less(needed_.low, high), less(low, needed_.high));
+Stores Stage::copy_vector(Expr vector, Expr condition) const {
+  constexpr int kWords = kVectorBytes / kWordBytes;
   Stores stores;
-  if (!is_store()) {
-    const Expr byte = (first_vector_ + vector) * kVectorBytes,
-               is_past_begin = non_negative(byte - memory_->begin);
-    if (!is_exact_) condition = both(condition, less(byte, memory_->end));
-    if (has_ragged_begin())
-      stores.push_back({StoreKind::Discard, -1, arena_->index(0), constant_value(*arena_, DType::U32, 0),
-                        both(both(condition_, condition), less(byte, memory_->begin))});
-    if (has_ragged_begin() || !is_exact_) condition = both(condition, is_past_begin);
-  }
-  for (int word = 0; word < kVectorBytes / kWordBytes; ++word)
-    stores.push_back(copy(vector * (kVectorBytes / kWordBytes) + word, kWordBytes, condition));
+  for (int word = 0; word < kWords; ++word)
+    stores.push_back(copy(vector * kWords + word, kWordBytes, condition));
+  return stores;
+}
+
+Sweep Stage::fill() const {
+  const Expr vector = slot(vectors_), low = vector * per_vector(),
+             byte = (first_vector_ + vector) * kVectorBytes;
+  Expr wanted = both(less(needed_.low, low + per_vector()), less(low, needed_.high));
+  if (!is_exact_) wanted = both(wanted, less(byte, memory_->end));
+  const Expr is_past_begin = non_negative(byte - memory_->begin);
+  Stores stores =
+      copy_vector(vector, has_ragged_begin() || !is_exact_ ? both(wanted, is_past_begin) : wanted);
+  if (has_ragged_begin())
+    stores.push_back({StoreKind::Discard, -1, arena_->index(0), constant_value(*arena_, DType::U32, 0),
+                      both(both(condition_, wanted), less(byte, memory_->begin))});
   return sweep(std::move(stores), vectors_);
 }
 
 std::vector<Sweep> Stage::transfers() const {
-  std::vector<Sweep> sweeps{vector_transfer()};
+  if (!is_store()) return {fill()};
+  const int64_t whole_vectors = std::max<int64_t>(length_ / per_vector(), 1);
+  const Expr vector = ceil_div(needed_.low, per_vector()) + slot(whole_vectors);
+  std::vector<Sweep> sweeps{
+      sweep(copy_vector(vector, non_negative(needed_.high - (vector + 1) * per_vector())), whole_vectors)};
   const int64_t unit =
       std::gcd(std::gcd(known_divisor(needed_.low), known_divisor(needed_.high)), per_vector());
-  if (!is_store() || unit == per_vector()) return sweeps;
+  if (unit == per_vector()) return sweeps;
 
   // Neighbouring lanes store the parts of a vector at each end, so that each end takes one request.
   const int64_t parts = per_vector() / unit, slots = parts == 2 ? 1 : parts;

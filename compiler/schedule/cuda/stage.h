@@ -53,15 +53,17 @@ class Stage {
   [[nodiscard]] Expr slot(int64_t count) const;
   [[nodiscard]] Sweep sweep(Stores stores, int64_t slots) const;
   [[nodiscard]] Store copy(Expr position, int size, Expr condition) const;
-  [[nodiscard]] Sweep vector_transfer() const;
+  [[nodiscard]] Stores copy_vector(Expr vector, Expr condition) const;
+  [[nodiscard]] Sweep fill() const;
 
   const Buffer* memory_;
   Arena* arena_;
   Stream stream_;
   int buffer_;
   Layout layout_;
-  Dims row_counts_;  ///< For each axis of the tile.
-  int64_t vectors_ = 0;
+  Dims row_counts_;      ///< For each axis of the tile.
+  int64_t length_ = 0;   ///< Of a row, in elements.
+  int64_t vectors_ = 0;  ///< That hold a row at its worst alignment.
   Expr row_;
   Expr first_vector_;  ///< Of the row, in the buffer.
   /// Where the row is needed, and which of its elements are, counted from its first vector.

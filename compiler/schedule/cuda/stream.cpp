@@ -11,7 +11,7 @@ namespace {
 
 /// What starting a row costs, as bytes moved. It favours long rows, and bridges short gaps.
 constexpr int64_t kRowCharge = 32;
-constexpr int64_t kLongestRowBytes = 32 << 10;
+
 /// Accesses further apart than this never share a stream.
 constexpr int64_t kLongestStepBytes = 1 << 10;
 
@@ -45,8 +45,10 @@ void append_streams(std::vector<Stream>& streams, bool is_store, llvm::ArrayRef<
         continue;
       }
       auto terms = terms_of(member.offset);
-      llvm::stable_sort(terms,
-                        [](Term a, Term b) { return std::abs(a.coefficient) < std::abs(b.coefficient); });
+      const auto rank = [](Term term) {
+        return std::pair(term.atom->kind == Kind::Product, std::abs(term.coefficient));
+      };
+      llvm::stable_sort(terms, [&](Term a, Term b) { return rank(a) < rank(b); });
       streams.push_back(
           {is_store, member.buffer, size_of(member.value->type), member.offset, 1, {member}, terms});
     }

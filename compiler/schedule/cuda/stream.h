@@ -17,7 +17,7 @@ struct Stream {
   int64_t step = 1;
   /// For each `k`, a Store. That of a load has the Load's offset and condition, and the Load as its value.
   Stores members;
-  /// Those of the offset, by increasing size of coefficient.
+  /// Those of the offset, by increasing step. Steps that are parameters come last.
   llvm::SmallVector<Term, 8> terms;
 
   [[nodiscard]] int64_t count() const { return std::ssize(members); }
@@ -25,6 +25,8 @@ struct Stream {
 
 /// The streams of stores, then those of loads, where each comes before those that its offset needs.
 std::vector<Stream> streams_of(llvm::ArrayRef<Store> stores);
+
+inline constexpr int64_t kLongestRowBytes = 32 << 10;
 
 /// The memory of a stream in one tile, as rows of equal length. Tiles have a size for each of the first axes.
 struct Footprint {

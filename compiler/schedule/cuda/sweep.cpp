@@ -6,6 +6,7 @@
 
 #include "compiler/schedule/cuda/guard.h"
 #include "compiler/schedule/cuda/stream.h"
+#include "compiler/support/fail.h"
 
 namespace tvjit::cuda {
 namespace {
@@ -108,6 +109,37 @@ class SpreadSearch {
   std::vector<Spread> spreads_;
 };
 
+/// The stores of each of a thread's steps, over new axes for its lanes, which are bound in `emit`.
+std::vector<Stores> unroll(ir::Builder& builder, ir::Emitter& emit, const Sweep& sweep) {
+  Arena& arena = builder.arena();
+  const Dims steps = sweep.steps();
+  int next_axis = steps.size();
+  const Coordinates digits = unflatten(arena.axis(next_axis, product_over(sweep.lanes)), sweep.lanes);
+  emit.bind_axis(next_axis++, builder.builtin(ir::Builtin::Thread));
+
+  llvm::SmallVector<Overrun> overruns;
+  Coordinates lanes(steps.size(), arena.index(0));
+  for (int axis = 0; axis < steps.size(); ++axis) {
+    if (const int64_t excess = steps[axis] * sweep.lanes[axis] - sweep.counts[axis]; excess > 0)
+      overruns.push_back({axis, excess, arena.index(sweep.counts[axis])});
+    if (sweep.lanes[axis] == 1) continue;
+    lanes[axis] = arena.axis(next_axis, sweep.lanes[axis]);
+    const std::string name = axis + 1 < steps.size() ? format("lane{0}", axis) : "slot";
+    emit.bind_axis(next_axis++, ir::named(name, emit(digits[axis])));
+  }
+
+  const Stores stores = guarded(sweep.stores, overruns);
+  std::vector<Stores> unrolled;
+  for (int64_t step = 0; step < product_over(steps); ++step) {
+    const Dims at = coordinates_of(step, steps);
+    Substitution at_step;
+    for (int axis = 0; axis < steps.size(); ++axis)
+      if (sweep.counts[axis] > 1) at_step.set_axis(axis, lanes[axis] + at[axis] * sweep.lanes[axis]);
+    unrolled.push_back(substitute(stores, at_step));
+  }
+  return unrolled;
+}
+
 }  // namespace
 
 Dims Sweep::steps() const {
@@ -123,44 +155,6 @@ std::vector<Spread> spreads_of(const Nest& nest, const Sweep& sweep, int64_t lea
   return spreads;
 }
 
-std::vector<Stores> unroll(ir::Builder& builder, ir::Emitter& emit, const Sweep& sweep, int& next_axis,
-                           bool checks_thread) {
-  Arena& arena = builder.arena();
-  const Dims steps = sweep.steps();
-  const Expr thread = arena.axis(next_axis, kThreads);
-  emit.bind_axis(next_axis++, builder.builtin(ir::Builtin::Thread));
-  const int64_t active = product_over(sweep.lanes);
-  // Threads that have no lane repeat the digits of others, so all that they load is in range.
-  const Coordinates digits = unflatten(checks_thread ? remainder(thread, active) : thread, sweep.lanes);
-  const Expr is_active = checks_thread ? less(thread, arena.index(active)) : arena.truth(true);
-
-  llvm::SmallVector<Overrun> overruns;
-  Coordinates lanes(steps.size(), arena.index(0));
-  for (int axis = 0; axis < steps.size(); ++axis) {
-    if (const int64_t excess = steps[axis] * sweep.lanes[axis] - sweep.counts[axis]; excess > 0)
-      overruns.push_back({axis, excess, arena.index(sweep.counts[axis])});
-    if (sweep.lanes[axis] == 1) continue;
-    lanes[axis] = arena.axis(next_axis, sweep.lanes[axis]);
-    emit.bind_axis(next_axis++, ir::named("lane", emit(digits[axis])));
-  }
-
-  Stores stores =
-      rewrite_reads(guarded(sweep.stores, overruns), [&](Expr node, llvm::MutableArrayRef<Expr> operands) {
-        operands.back() = both(operands.back(), is_active);
-        return rebuild(arena, node, operands);
-      });
-  for (Store& store : stores) store.condition = both(store.condition, is_active);
-  std::vector<Stores> unrolled;
-  for (int64_t step = 0; step < product_over(steps); ++step) {
-    const Dims at = coordinates_of(step, steps);
-    Substitution at_step;
-    for (int axis = 0; axis < steps.size(); ++axis)
-      if (sweep.counts[axis] > 1) at_step.set_axis(axis, lanes[axis] + at[axis] * sweep.lanes[axis]);
-    unrolled.push_back(substitute(stores, at_step));
-  }
-  return unrolled;
-}
-
 void emit_sweep(ir::Builder& builder, ir::Emitter emit, Value shared, const Sweep& sweep,
                 llvm::function_ref<void(PointEmitter&, llvm::ArrayRef<Stores>)> body) {
   const int64_t active = product_over(sweep.lanes);
@@ -168,8 +162,7 @@ void emit_sweep(ir::Builder& builder, ir::Emitter emit, Value shared, const Swee
                               ? builder.constant({}, 1)
                               : builder.binary(Code::Less, builder.builtin(ir::Builtin::Thread), active);
   builder.when(is_active, [&] {
-    int next_axis = sweep.counts.size();
-    const std::vector<Stores> steps = unroll(builder, emit, sweep, next_axis, /*checks_thread=*/false);
+    const std::vector<Stores> steps = unroll(builder, emit, sweep);
     PointEmitter points(builder, std::move(emit), shared);
     body(points, steps);
   });

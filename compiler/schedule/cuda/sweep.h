@@ -26,11 +26,6 @@ struct Spread {
 /// The few best, by work. The last axis gets at least `least_inner` lanes, or one for each of its points.
 std::vector<Spread> spreads_of(const Nest& nest, const Sweep& sweep, int64_t least_inner, size_t most);
 
-/// The stores of each of a thread's steps, over new axes for its lanes. Those are bound in `emit`, and
-/// numbered from `next_axis`, which moves on. If `checks_thread`, threads that have no lane do nothing.
-std::vector<Stores> unroll(ir::Builder& builder, ir::Emitter& emit, const Sweep& sweep, int& next_axis,
-                           bool checks_thread);
-
 /// Runs a sweep unrolled. `body` gets the stores of all the steps.
 void emit_sweep(ir::Builder& builder, ir::Emitter emit, ir::Value shared, const Sweep& sweep,
                 llvm::function_ref<void(PointEmitter&, llvm::ArrayRef<Stores>)> body);

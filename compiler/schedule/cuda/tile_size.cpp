@@ -67,9 +67,13 @@ TileCost cost_of(llvm::ArrayRef<Operand> operands, const Dims& tile) {
   for (const auto [number, operand, footprint] : llvm::enumerate(operands, footprints)) {
     const Stream& stream = operand.stream;
     const int64_t accessed = product_over(tile, stream.offset->axes) * stream.count() * stream.size;
+    // Each warp asks again for what varies along the last axis but not along another.
+    const bool is_asked_again = stream.offset->depends_on(tile.size() - 1);
+    const int64_t requested = std::min(accessed * (is_asked_again ? kThreads / kWarp : 1),
+                                       product_over(tile) * stream.count() * stream.size);
     const bool is_read_again = 4 * accessed > 5 * footprint.bytes();
     if ((operand.moves_in_vectors && !is_read_again) || footprint.row_bytes < kSectorBytes ||
-        std::max(footprint.bytes(), accessed) * kLeastShare < total || cost.staged.size() == kMostStages)
+        std::max(footprint.bytes(), requested) * kLeastShare < total || cost.staged.size() == kMostStages)
       continue;
     cost.staged.push_back(static_cast<int>(number));
     cost.shared_bytes += footprint.row_count * (footprint.row_bytes + kVectorBytes);

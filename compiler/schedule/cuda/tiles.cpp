@@ -12,8 +12,8 @@ namespace {
 using ir::Code;
 using ir::Value;
 
-/// Leaves axis numbers for the lanes of all stages.
-constexpr int kHighestRank = 26;
+/// Leaves axis numbers for tiles and lanes.
+constexpr int kHighestRank = 56;
 constexpr int kWordBytes = 4;
 /// What a thread may hold of loads that it has yet to use.
 constexpr int64_t kRegistersForLoads = 16;
@@ -52,29 +52,34 @@ void emit_rolled(ir::Builder& builder, const ir::Emitter& outer, Value shared, c
                });
 }
 
-/// All the loads of all stages are in flight together.
-void emit_fills(ir::Builder& builder, const ir::Emitter& outer, Value shared, const TilePlan& plan) {
-  ir::Emitter emit = outer;
-  int next_axis = plan.compute.counts.size();
+Stores joined(llvm::ArrayRef<Stores> steps) {
   Stores stores;
-  for (const Sweep& fill : plan.fills)
-    for (const Stores& step : unroll(builder, emit, fill, next_axis, /*checks_thread=*/true))
-      llvm::append_range(stores, step);
-  PointEmitter points(builder, std::move(emit), shared);
-  points.start_copies(stores);
+  for (const Stores& step : steps) llvm::append_range(stores, step);
+  return stores;
+}
+
+/// The copies of all stages are in flight together.
+void emit_fills(ir::Builder& builder, const ir::Emitter& emit, Value shared, const TilePlan& plan) {
+  const Value left_out = ir::named("left_out", builder.variable(builder.constant({}, 0)));
+  for (const Sweep& fill : plan.fills) {
+    emit_sweep(builder, emit, shared, fill, [&](PointEmitter& points, llvm::ArrayRef<Stores> steps) {
+      const Stores stores = joined(steps);
+      points.start_copies(stores);
+      Value any = builder.constant({}, 0);
+      for (const Store& store : stores)
+        if (store.kind == StoreKind::Discard)
+          any = builder.binary(Code::Or, any, points.value_of(store.condition));
+      builder.when(any, [&] { builder.write(left_out, builder.constant({}, 1)); });
+    });
+  }
   builder.effect(kFinishCopies);
   if (plan.patches.empty()) {
     builder.effect("__syncthreads");
     return;
   }
-  Value left_out = builder.constant({}, 0);
-  for (const Store& store : stores)
-    if (store.kind == StoreKind::Discard)
-      left_out = builder.binary(Code::Or, left_out, points.value_of(store.condition));
-  const Value any =
-      ir::named("at_buffer_start", builder.effect("__syncthreads_or", {left_out}, {DType::I32}));
-  builder.when(builder.binary(Code::NotEqual, any, int64_t{0}), [&] {
-    for (const Sweep& patch : plan.patches) emit_rolled(builder, outer, shared, patch);
+  const Value any = builder.effect("__syncthreads_or", {builder.read(left_out)}, {DType::I32});
+  builder.when(builder.binary(Code::NotEqual, ir::named("at_buffer_start", any), int64_t{0}), [&] {
+    for (const Sweep& patch : plan.patches) emit_rolled(builder, emit, shared, patch);
     builder.effect("__syncthreads");
   });
 }
@@ -85,11 +90,8 @@ void run_in_batches(const Nest& nest, PointEmitter& points, llvm::ArrayRef<Store
   for (const Request& request : requests_of(nest, steps[0]))
     if (!request.is_store) registers += ceil_div(request.width, kWordBytes);
   const size_t batch = std::max<int64_t>(kRegistersForLoads / std::max<int64_t>(registers, 1), 1);
-  for (size_t first = 0; first < steps.size(); first += batch) {
-    Stores stores;
-    for (const Stores& step : steps.drop_front(first).take_front(batch)) llvm::append_range(stores, step);
-    points.run(stores);
-  }
+  for (size_t first = 0; first < steps.size(); first += batch)
+    points.run(joined(steps.drop_front(first).take_front(batch)));
 }
 
 void emit_tile(ir::Builder& builder, const TilePlan& plan, Value block, Value shared) {
