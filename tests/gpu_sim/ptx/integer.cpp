@@ -96,6 +96,27 @@ void decode_product(Statement& s) {
   finish_sum(s, product, s.input(3, type), type);
 }
 
+/// The fields of the first operand, two halves or four bytes, times bytes of the second.
+void decode_dot_product(Statement& s) {
+  const Handler run = lanewise([](uint32_t a, uint32_t b, uint32_t width, uint32_t signs) {
+    const auto field = [](uint32_t word, uint32_t k, uint32_t bits, bool is_signed) {
+      const uint32_t top = word << (32 - bits * (k + 1));
+      return is_signed ? static_cast<uint32_t>(static_cast<int32_t>(top) >> (32 - bits)) : top >> (32 - bits);
+    };
+    uint32_t sum = 0;
+    for (uint32_t k = 0; width != 0 && k < 32 / width; ++k)
+      sum += field(a, k, width, signs & 1) * field(b, k, 8, signs & 2);
+    return sum;
+  });
+  Slot bytes = s.input(2, kU32);
+  if (s.take_one_of({"lo", "hi"}) == 1)
+    bytes = s.apply(lanewise([](uint32_t b) { return b >> 16; }), {bytes});
+  const int signs = (s.types[0].kind == Type::Signed ? 1 : 0) | (s.types[1].kind == Type::Signed ? 2 : 0);
+  const Slot sum = s.apply(
+      run, {s.input(1, kU32), bytes, s.constant(s.name == "dp2a" ? 16 : 8, kU32), s.constant(signs, kU32)});
+  finish_sum(s, sum, s.input(3, kU32), kU32);
+}
+
 void decode_comparison(Statement& s) {
   const Type type = s.types.back();
   enum { kLess, kLessEqual, kGreater, kGreaterEqual, kEqual = 8, kNotEqual };
@@ -130,6 +151,8 @@ bool decode_integer(Statement& s) {
     finish_sum(s, s.input(1), s.input(2), s.type());
   } else if (name == "mul" || name == "mad" || name == "madc") {
     decode_product(s);
+  } else if (name == "dp2a" || name == "dp4a") {
+    decode_dot_product(s);
   } else if (name == "setp" || name == "set") {
     decode_comparison(s);
   } else if (const Handler run = uniform_operation(name, s.type())) {
