@@ -137,18 +137,32 @@ class Walk {
   /// Sums with the same terms share them, and differ by a number that can stay constant while the rest moves.
   /// So neighbouring loads are still known to be neighbours.
   Expr sum(Expr old) {
-    const auto twin = llvm::find_if(earlier_sums_, [&](const auto& earlier) {
+    const auto distance_to = [&](const auto& earlier) {
       const Expr other = earlier.first;
-      return other->operands == old->operands && fits_int64(Wide{old->number} - other->number) &&
-             std::equal(old->coefficients, old->coefficients + old->operands.size(), other->coefficients);
-    });
+      const Wide distance = Wide{old->number} - other->number;
+      const bool is_twin =
+          other->operands == old->operands && fits_int64(distance) &&
+          std::equal(old->coefficients, old->coefficients + old->operands.size(), other->coefficients);
+      return is_twin ? static_cast<uint64_t>(std::max(distance, -distance)) : UINT64_MAX;
+    };
+    // Any but a close neighbour is tied to the first, so that the structure does not follow the distances.
+    const auto* twin =
+        llvm::find_if(earlier_sums_, [&](const auto& earlier) { return distance_to(earlier) == 1; });
+    if (twin == earlier_sums_.end())
+      twin = llvm::find_if(earlier_sums_,
+                           [&](const auto& earlier) { return distance_to(earlier) != UINT64_MAX; });
     words(twin == earlier_sums_.end() ? -1 : twin - earlier_sums_.begin());
     if (twin != earlier_sums_.end()) {
       const Expr distance = number(old->number - twin->first->number, 0, Role::Offset);
-      return arena_ ? twin->second + distance : Expr();
+      return earlier_sums_.emplace_back(old, arena_ ? twin->second + distance : Expr()).second;
     }
     words(old->operands.size());
-    Expr result = number(old->number, 0, Role::Offset);
+    // A reversed run starts just below a round number, whose factors keep its vectors aligned.
+    const bool is_reversed = old->number < INT64_MAX &&
+                             llvm::is_contained(llvm::ArrayRef(old->coefficients, old->operands.size()), -1);
+
+    Expr result = number(old->number + (is_reversed ? 1 : 0), 0, Role::Offset);
+    if (arena_ && is_reversed) result = result - 1;
     for (const auto [coefficient, atom] : terms_of(old)) {
       const bool is_unit = std::abs(coefficient) == 1;
       words(is_unit ? coefficient : 0);
