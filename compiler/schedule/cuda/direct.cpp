@@ -16,19 +16,20 @@ constexpr int kMostSteps = 8;
 constexpr int kMostPoints = 64;
 /// Of all steps together, to bound the time to compile.
 constexpr size_t kMostNodes = 512;
-/// How many points may share a load along an axis that it does not depend on.
+/// How far a pack stretches along an outer axis.
 constexpr int64_t kMostSharing = 4;
 /// Twice what keeps an H100 busy when all its threads are resident.
 constexpr int64_t kBytesInFlight = 32;
 
 struct Walk {
   Dims pack;
+  int lane_axis;
   Coordinates counts;  ///< Of packs, on each axis.
   Stores stores;       ///< Of one pack.
 };
 
 Walk walk_of(const Box& box, const Dims& pack) {
-  Walk walk{pack};
+  Walk walk{pack, lane_axis(pack, box.extents)};
   llvm::SmallVector<Overrun> overruns;
   Coordinates reach;
   for (int axis = 0; axis < box.rank(); ++axis) {
@@ -45,10 +46,10 @@ Walk walk_of(const Box& box, const Dims& pack) {
 }
 
 /// Whether neighbouring points load from anywhere in a large range, which no schedule can help.
-bool is_scattered(const Request& request, int rank) {
+bool is_scattered(const Request& request, int lanes) {
   const auto terms = terms_of(request.offset);
   return llvm::any_of(terms, [&](Term far) {
-    if (!far.atom->contains(Kind::Lookup) || !far.atom->depends_on(rank - 1)) return false;
+    if (!far.atom->contains(Kind::Lookup) || !far.atom->depends_on(lanes)) return false;
     const auto is_near = [&](Term term) {
       return std::abs(term.coefficient) * request.width < kSectorBytes &&
              (term.atom->axes & ~far.atom->axes) != 0 && term.atom->kind == Kind::Axis;
@@ -69,7 +70,7 @@ bool is_efficient(const Nest& nest, const Walk& walk) {
   int64_t requested = 0, narrow_sectors = 0, bytes = 0;
   llvm::SmallVector<int64_t> touched;
   for (const Request& request : requests_of(nest, walk.stores)) {
-    if (is_scattered(request, walk.pack.size())) continue;
+    if (is_scattered(request, walk.lane_axis)) continue;
     Probe probe(request);
     for (size_t first = 0; first < points.size(); first += kWarp) {
       llvm::SmallVector<int64_t, kWarp> sectors;
@@ -90,24 +91,30 @@ bool is_efficient(const Nest& nest, const Walk& walk) {
          share(narrow_sectors) <= 0.1;
 }
 
-/// Stretches the pack along the axis on which the most loaded bytes stay the same.
-Dims with_shared_loads(Dims pack, const Box& box, const Effort& effort) {
+/// Stretches the pack along one outer axis, so that its points share work: best of all loads that do not
+/// depend on that axis, and else the divisions that find their coordinates.
+Dims stretched(Dims pack, const Box& box, const Effort& effort) {
   const std::vector<Stream> streams = streams_of(box.stores);
   const int64_t stored = product_over(pack) * streams[0].size * std::ssize(box.stores);
-  int best = -1;
-  int64_t most = stored / 4 - 1;
-  for (int axis = 0; axis + 1 < box.rank(); ++axis) {
-    int64_t bytes = 0;
-    for (const Stream& stream : streams)
-      if (!stream.offset->depends_on(axis) && stream.offset->depends_on(box.rank() - 1) && pack[axis] == 1)
-        bytes += product_over(pack, stream.offset->axes) * stream.size * stream.count();
-    if (bytes > 0 && bytes >= most) std::tie(best, most) = std::pair(axis, bytes);
-  }
-  if (best < 0) return pack;
   const int64_t room = std::min(
       {kMostSharing, kMostPoints / product_over(pack), ceil_div(effort.block_bytes / kThreads, stored)});
-  pack[best] =
-      std::clamp<int64_t>(constant_of(box.extents[best]).value_or(room), 1, std::max<int64_t>(room, 1));
+  const int lanes = lane_axis(pack, box.extents);
+  int best = -1;
+  int64_t most = -1, inner = 1;
+  for (int axis = lanes - 1; axis >= 0 && room > 1; --axis) {
+    inner *= ceil_div(estimate(box.extents[axis + 1]), pack[axis + 1]);
+    int64_t bytes = 0;
+    for (const Stream& stream : streams)
+      if (!stream.offset->depends_on(axis) && stream.offset->depends_on(lanes))
+        bytes += product_over(pack, stream.offset->axes) * stream.size * stream.count();
+    const int64_t extent = estimate(box.extents[axis]);
+    const bool fills_packs =
+        extent % room == 0 || extent >= 4 * room || constant_of(box.extents[axis]).value_or(room) < room;
+    const bool is_worth_it = 4 * bytes >= stored || (lanes >= 2 && inner >= kWarp);
+    if (pack[axis] == 1 && fills_packs && is_worth_it && bytes >= most)
+      std::tie(best, most) = std::pair(axis, bytes);
+  }
+  if (best >= 0) pack[best] = std::min(constant_of(box.extents[best]).value_or(room), room);
   return pack;
 }
 
@@ -173,7 +180,7 @@ std::optional<BoxSchedule> schedule_vectors(const Nest& nest, const Box& box, co
   Dims pack = Dims::filled(box.rank(), 1);
   for (const Stream& stream : main_streams(box))
     if (stream.is_store) pack = aligned_pack(pack, stream, box.extents, kVectorBytes, kMostPoints);
-  for (const Dims& candidate : {with_shared_loads(pack, box, effort), pack})
+  for (const Dims& candidate : {stretched(pack, box, effort), pack})
     if (const Walk walk = walk_of(box, candidate); is_efficient(nest, walk))
       return schedule_walk(nest, "vectors", walk, effort);
   return std::nullopt;

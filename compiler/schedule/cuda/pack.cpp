@@ -61,13 +61,19 @@ Dims aligned_pack(const Dims& pack, const Stream& stream, llvm::ArrayRef<Expr> e
   return wider;
 }
 
+int lane_axis(const Dims& pack, llvm::ArrayRef<Expr> extents) {
+  int axis = pack.size() - 1;
+  while (axis > 0 && extents[axis]->range.high <= pack[axis]) --axis;
+  return axis;
+}
+
 bool moves_in_vectors(const Nest& nest, const Stream& stream, const Dims& pack,
                       llvm::ArrayRef<Expr> extents) {
   Coordinates counts;
-  int lane_axis = -1;
+
   for (int axis = 0; axis < pack.size(); ++axis) {
     counts.push_back(ceil_div(extents[axis], pack[axis]));
-    if (constant_of(counts.back()) != 1) lane_axis = axis;
+
     if (stream.offset->depends_on(axis) && known_divisor(extents[axis]) % pack[axis] != 0) return false;
   }
   const Stores points = stores_of_pack(stream.members, pack, counts);
@@ -75,13 +81,12 @@ bool moves_in_vectors(const Nest& nest, const Stream& stream, const Dims& pack,
   for (const Store& point : points)
     if (point.value->kind == Kind::Load && !llvm::is_contained(loads, point.value))
       loads.push_back(point.value);
-  return llvm::all_of(stream.is_store ? store_requests(nest, points) : load_requests(nest, loads),
-                      [&](const Request& request) {
-                        const std::optional<Expr> stride =
-                            lane_axis < 0 ? std::nullopt : stride_along(request.offset, lane_axis);
-                        return request.width == kVectorBytes && stride &&
-                               std::abs(constant_of(*stride).value_or(0)) == 1;
-                      });
+  return llvm::all_of(
+      stream.is_store ? store_requests(nest, points) : load_requests(nest, loads),
+      [&](const Request& request) {
+        const std::optional<Expr> stride = stride_along(request.offset, lane_axis(pack, extents));
+        return request.width == kVectorBytes && stride && std::abs(constant_of(*stride).value_or(0)) == 1;
+      });
 }
 
 std::vector<Stream> main_streams(const Box& box) {

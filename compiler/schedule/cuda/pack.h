@@ -13,6 +13,9 @@ Stores stores_of_pack(llvm::ArrayRef<Store> stores, const Dims& pack, llvm::Arra
 Dims aligned_pack(const Dims& pack, const Stream& stream, llvm::ArrayRef<Expr> extents, int bytes,
                   int64_t most_points);
 
+/// The last axis that has more than one pack, or else the first. Neighbouring threads walk along it.
+int lane_axis(const Dims& pack, llvm::ArrayRef<Expr> extents);
+
 /// Whether each access of a pack to `stream` is a whole vector, next to that of the next pack.
 bool moves_in_vectors(const Nest& nest, const Stream& stream, const Dims& pack, llvm::ArrayRef<Expr> extents);
 

@@ -27,7 +27,7 @@ int64_t Probe::address(const Dims& point) {
 }
 
 int64_t count_distinct(llvm::MutableArrayRef<int64_t> values) {
-  llvm::sort(values);
+  std::ranges::sort(values);
   return llvm::unique(values) - values.begin();
 }
 

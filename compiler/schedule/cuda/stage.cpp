@@ -157,16 +157,15 @@ Stores Stage::copy_vector(Expr vector, Expr condition) const {
 }
 
 Sweep Stage::fill() const {
-  const Expr vector = slot(vectors_), low = vector * per_vector(),
-             byte = (first_vector_ + vector) * kVectorBytes;
+  const Expr vector = slot(vectors_), low = vector * per_vector(), place = first_vector_ + vector;
+  const Expr begin = ceil_div(memory_->begin, kVectorBytes), end = ceil_div(memory_->end, kVectorBytes);
   Expr wanted = both(less(needed_.low, low + per_vector()), less(low, needed_.high));
-  if (!is_exact_) wanted = both(wanted, less(byte, memory_->end));
-  const Expr is_past_begin = non_negative(byte - memory_->begin);
-  Stores stores =
-      copy_vector(vector, has_ragged_begin() || !is_exact_ ? both(wanted, is_past_begin) : wanted);
+  if (!is_exact_) wanted = both(wanted, less(place, end));
+  Stores stores = copy_vector(
+      vector, has_ragged_begin() || !is_exact_ ? both(wanted, non_negative(place - begin)) : wanted);
   if (has_ragged_begin())
     stores.push_back({StoreKind::Discard, -1, arena_->index(0), constant_value(*arena_, DType::U32, 0),
-                      both(both(condition_, wanted), less(byte, memory_->begin))});
+                      both(both(condition_, wanted), less(place, begin))});
   return sweep(std::move(stores), vectors_);
 }
 

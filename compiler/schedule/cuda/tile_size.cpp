@@ -67,7 +67,7 @@ TileCost cost_of(llvm::ArrayRef<Operand> operands, const Dims& tile) {
   for (const auto [number, operand, footprint] : llvm::enumerate(operands, footprints)) {
     const Stream& stream = operand.stream;
     const int64_t accessed = product_over(tile, stream.offset->axes) * stream.count() * stream.size;
-    // Each warp asks again for what varies along the last axis but not along another.
+    // Each warp asks for what varies along the last axis, even if other warps have done so.
     const bool is_asked_again = stream.offset->depends_on(tile.size() - 1);
     const int64_t requested = std::min(accessed * (is_asked_again ? kThreads / kWarp : 1),
                                        product_over(tile) * stream.count() * stream.size);
@@ -85,7 +85,7 @@ int64_t most_points(const Box& box, const Effort& effort) {
   int64_t stored = 0;
   for (const Store& store : box.stores) stored += size_of(store.value->type);
   // The room past a power of two is for axes that are taken whole.
-  return effort.block_bytes / stored * 5 / 4;
+  return effort.block_bytes / stored * 3 / 2;
 }
 
 Dims choose_tile(const Nest& nest, const Box& box, const Dims& pack, const Effort& effort) {
