@@ -23,13 +23,12 @@ constexpr int64_t kBytesInFlight = 32;
 
 struct Walk {
   Dims pack;
-  int lane_axis;
   Coordinates counts;  ///< Of packs, on each axis.
   Stores stores;       ///< Of one pack.
 };
 
 Walk walk_of(const Box& box, const Dims& pack) {
-  Walk walk{pack, lane_axis(pack, box.extents)};
+  Walk walk{pack};
   llvm::SmallVector<Overrun> overruns;
   Coordinates reach;
   for (int axis = 0; axis < box.rank(); ++axis) {
@@ -46,21 +45,23 @@ Walk walk_of(const Box& box, const Dims& pack) {
 }
 
 /// Whether neighbouring points load from anywhere in a large range, which no schedule can help.
-bool is_scattered(const Request& request, int lanes) {
-  const auto terms = terms_of(request.offset);
-  return llvm::any_of(terms, [&](Term far) {
+bool is_scattered(const Stream& stream, int lanes) {
+  return !stream.is_store && llvm::any_of(stream.terms, [&](Term far) {
     if (!far.atom->contains(Kind::Lookup) || !far.atom->depends_on(lanes)) return false;
     const auto is_near = [&](Term term) {
-      return std::abs(term.coefficient) * request.width < kSectorBytes &&
-             (term.atom->axes & ~far.atom->axes) != 0 && term.atom->kind == Kind::Axis;
+      return term.atom->kind == Kind::Axis && !far.atom->depends_on(static_cast<int>(term.atom->number)) &&
+             std::abs(term.coefficient) < kSectorBytes / stream.size;
     };
-    return (far.atom->range * far.coefficient).width() * request.width > kLongestRowBytes &&
-           llvm::none_of(terms, is_near);
+    return (far.atom->range * far.coefficient).width() * stream.size > kLongestRowBytes &&
+           llvm::none_of(stream.terms, is_near);
   });
 }
 
 /// Whether the first block uses wide accesses and whole sectors, and asks for each sector about once.
-bool is_efficient(const Nest& nest, const Walk& walk) {
+bool is_efficient(const Nest& nest, const Box& box, const Walk& walk) {
+  llvm::SmallVector<int, 2> scattered;
+  for (const Stream& stream : streams_of(box.stores))
+    if (is_scattered(stream, lane_axis(walk.pack, box.extents))) scattered.push_back(stream.buffer);
   Dims counts;
   for (const Expr count : walk.counts) counts.push_back(estimate(count));
   std::vector<Dims> points;
@@ -70,7 +71,7 @@ bool is_efficient(const Nest& nest, const Walk& walk) {
   int64_t requested = 0, narrow_sectors = 0, bytes = 0;
   llvm::SmallVector<int64_t> touched;
   for (const Request& request : requests_of(nest, walk.stores)) {
-    if (is_scattered(request, walk.lane_axis)) continue;
+    if (llvm::is_contained(scattered, request.buffer)) continue;
     Probe probe(request);
     for (size_t first = 0; first < points.size(); first += kWarp) {
       llvm::SmallVector<int64_t, kWarp> sectors;
@@ -181,7 +182,7 @@ std::optional<BoxSchedule> schedule_vectors(const Nest& nest, const Box& box, co
   for (const Stream& stream : main_streams(box))
     if (stream.is_store) pack = aligned_pack(pack, stream, box.extents, kVectorBytes, kMostPoints);
   for (const Dims& candidate : {stretched(pack, box, effort), pack})
-    if (const Walk walk = walk_of(box, candidate); is_efficient(nest, walk))
+    if (const Walk walk = walk_of(box, candidate); is_efficient(nest, box, walk))
       return schedule_walk(nest, "vectors", walk, effort);
   return std::nullopt;
 }

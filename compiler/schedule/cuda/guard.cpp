@@ -6,6 +6,9 @@ Expr Overrun::coordinate() const {
   return extent->arena->axis(axis, Range::of(0, Wide{extent->range.high} - 1 + excess));
 }
 
+namespace {
+
+/// `stores` with each Load and Lookup replaced by `rewrite(node, operands)`, whose operands are rewritten.
 Stores rewrite_reads(llvm::ArrayRef<Store> stores,
                      llvm::function_ref<Expr(Expr, llvm::MutableArrayRef<Expr>)> rewrite) {
   llvm::DenseMap<Expr, Expr> rewritten;
@@ -20,6 +23,50 @@ Stores rewrite_reads(llvm::ArrayRef<Store> stores,
   Stores result(stores);
   for (Store& store : result)
     for (Expr* part : {&store.offset, &store.value, &store.condition}) *part = current(*part);
+  return result;
+}
+
+/// Whether conditions on one axis alone are known to hold together at some coordinate.
+bool hold_somewhere(Expr condition, int axis, Expr extent) {
+  constexpr int64_t kMostTried = 4096;
+  if (condition->axes != axis_bit(axis) || condition->contains(Kind::Load) ||
+      condition->contains(Kind::Parameter) || condition->contains(Kind::Lookup) ||
+      condition->contains(Kind::IsSet))
+    return false;
+  Evaluator holds(condition);
+  llvm::SmallVector<int64_t, 8> point(axis + 1);
+  for (; point[axis] < std::min(extent->range.low, kMostTried); ++point[axis])
+    if (holds(point) != 0) return true;
+  return false;
+}
+
+/// `condition` without its parts on axes other than `used`, where some point of each such axis passes them.
+Expr over_axes(Expr condition, AxisSet used, const Box& box) {
+  for (int axis = 0; axis < box.rank(); ++axis) {
+    if ((used & axis_bit(axis)) != 0 || !condition->depends_on(axis)) continue;
+    Expr on_axis = condition->arena->truth(true), rest = on_axis;
+    for (const Expr part : conjuncts_of(condition)) {
+      Expr& side = part->depends_on(axis) ? on_axis : rest;
+      side = both(side, part);
+    }
+    if (hold_somewhere(on_axis, axis, box.extents[axis])) condition = rest;
+  }
+  return condition;
+}
+
+}  // namespace
+
+Box with_row_indices(const Box& box) {
+  Box result = box;
+  result.stores = rewrite_reads(box.stores, [&](Expr node, llvm::MutableArrayRef<Expr> operands) {
+    // Where its condition fails, nothing uses the value of a Lookup.
+    if (node->kind == Kind::Lookup && operands[0]->kind == Kind::Load && operands[0][1] == operands[2]) {
+      const Expr index = operands[0];
+      operands[2] = over_axes(operands[2], index[0]->axes, box);
+      operands[0] = rebuild(*node->arena, index, {index[0], operands[2]});
+    }
+    return rebuild(*node->arena, node, operands);
+  });
   return result;
 }
 

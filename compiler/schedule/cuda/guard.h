@@ -20,9 +20,9 @@ struct Overrun {
 /// does not depend on that axis.
 Stores guarded(llvm::ArrayRef<Store> stores, llvm::ArrayRef<Overrun> overruns);
 
-/// `stores` with each Load and Lookup replaced by `rewrite(node, operands)`, whose operands are rewritten.
-Stores rewrite_reads(llvm::ArrayRef<Store> stores,
-                     llvm::function_ref<Expr(Expr, llvm::MutableArrayRef<Expr>)> rewrite);
+/// The box, with each index loaded and checked once for a whole row, rather than only at the points of the
+/// row that use it. The same elements are read and the same errors found.
+Box with_row_indices(const Box& box);
 
 /// The conditions that must all hold for `condition` to hold. None is a Both, or always true.
 llvm::SmallVector<Expr, 4> conjuncts_of(Expr condition);

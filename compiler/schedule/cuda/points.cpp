@@ -20,6 +20,13 @@ ir::Type type_of(const Request& request) {
   return {ir::unsigned_type(lane), request.width / lane};
 }
 
+/// A 32-bit value that has `narrow` in its low bytes, and anything in the others.
+Value widened(ir::Builder& builder, Value narrow) {
+  const bool is_cut_word = narrow->code == Code::Convert && is_integer(narrow->operands[0]->type.element) &&
+                           narrow->operands[0]->type.bytes() == kWordBytes;
+  return builder.convert(is_cut_word ? narrow->operands[0] : narrow, DType::U32);
+}
+
 bool reads_memory(Expr expr) { return expr->kind == Kind::Load || expr->kind == Kind::Winner; }
 
 /// The Loads and Winners under `roots`, in rounds of which each needs only the earlier ones.
@@ -114,13 +121,21 @@ void PointEmitter::load_all(llvm::ArrayRef<Expr> roots) {
       emit_.mask(request.condition);
     }
     llvm::SmallVector<Value, 16> values;
-    for (const Request& request : requests) {
-      const auto [memory, offset] = address(request);
-      values.push_back(builder_.load(type_of(request), memory, offset, {request.width, request.width},
-                                     emit_.mask(request.condition)));
-    }
+    for (const Request& request : requests) values.push_back(load(request));
     for (const auto& [request, value] : llvm::zip(requests, values)) unpack(request, value);
   }
+}
+
+Value PointEmitter::load(const Request& request) {
+  const auto [memory, offset] = address(request);
+  const ir::Type type = type_of(request);
+  // The compiler would shrink a vector of which little is used, and the layout is not made for narrow
+  // accesses.
+  const int span = request.elements.back().byte - request.elements.front().byte;
+  if (is_shared(builder_.nest(), request.buffer) && is_true(request.condition) &&
+      type == ir::Type{DType::U32, 4} && span < kWordBytes)
+    return builder_.effect(kLoadVector, {builder_.intrinsic(kAdvance, type, {memory, offset})}, type);
+  return builder_.load(type, memory, offset, {request.width, request.width}, emit_.mask(request.condition));
 }
 
 void PointEmitter::unpack(const Request& request, Value value) {
@@ -174,8 +189,7 @@ Value PointEmitter::word_of(llvm::ArrayRef<Expr> elements) {
   for (const Expr element : elements) {
     const int size = size_of(element->type);
     Byte first = loaded_.lookup(element);
-    if (!first.word)
-      first = {builder_.convert(builder_.bitcast(emit_(element), {ir::unsigned_type(size)}), DType::U32), 0};
+    if (!first.word) first.word = widened(builder_, emit_(element));
     for (int k = 0; k < size; ++k) bytes.push_back({first.word, first.index + k});
   }
   return gather_bytes(bytes);

@@ -32,6 +32,7 @@ class PointEmitter {
   };
 
   void load_all(llvm::ArrayRef<Expr> roots);
+  ir::Value load(const Request& request);
   void unpack(const Request& request, ir::Value value);
   std::pair<ir::Value, ir::Value> address(const Request& request);
   void store(const Request& request);

@@ -3,8 +3,10 @@
 #include <bit>
 
 #include "compiler/schedule/cuda/box_schedule.h"
+#include "compiler/schedule/cuda/guard.h"
 #include "compiler/schedule/cuda/requests.h"
 #include "compiler/schedule/cuda/trim.h"
+#include "compiler/support/fail.h"
 
 namespace tvjit {
 namespace {
@@ -101,7 +103,8 @@ void emit_schedules(ir::Builder& builder, llvm::ArrayRef<BoxSchedule> schedules)
 
 ir::Kernel schedule(const Nest& nest, const CudaTarget& target) {
   // The small boxes are the slowest for their size, so they start first.
-  std::vector<Box> boxes = nest.boxes;
+  std::vector<Box> boxes;
+  for (const Box& box : nest.boxes) boxes.push_back(cuda::with_row_indices(box));
   llvm::stable_sort(
       boxes, [&](const Box& a, const Box& b) { return stored_bytes(nest, a) < stored_bytes(nest, b); });
   int64_t total = 0;
@@ -111,7 +114,10 @@ ir::Kernel schedule(const Nest& nest, const CudaTarget& target) {
   for (const Box& box : boxes) {
     Effort effort = effort_for(total, target);
     so_far += stored_bytes(nest, box);
-    if (so_far * kMinorShare < total) effort = {so_far * kTinyShare < total ? 0 : kLeastBlockBytes, 0};
+    // Single elements cost the more for each byte, the narrower they are.
+    const int narrowness = std::max(4 / size_of(box.stores[0].value->type), 1);
+    if (so_far * kMinorShare * narrowness < total)
+      effort = {so_far * kTinyShare < total ? 0 : kLeastBlockBytes, 0};
     schedule_box(nest, box, effort, schedules);
   }
 
@@ -129,8 +135,12 @@ ir::Kernel schedule(const Nest& nest, const CudaTarget& target) {
   for (const BoxSchedule& schedule : schedules) {
     blocks = blocks + schedule.blocks;
     name = schedule.name;
-    description += schedule.description + "\n";
+    if (description.find(schedule.description) == std::string::npos)
+      description.insert(0, schedule.description + "\n");
   }
+  if (schedules.size() > 1)
+    description.insert(
+        0, format("Each of {0} parts has blocks of its own. From the largest down:\n", schedules.size()));
   return builder.finish(name, description, blocks, nest.arena->index(kThreads));
 }
 

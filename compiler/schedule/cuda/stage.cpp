@@ -26,53 +26,52 @@ Expr sum_of(Arena& arena, llvm::ArrayRef<Term> terms) {
 
 }  // namespace
 
-Stage::Stage(const Nest& nest, const Tile& tile, const Stream& stream, int buffer)
+Stage::Stage(const Nest& nest, const Tile& tile, const Stream& stream, const Footprint& footprint, int buffer)
     : memory_(&nest.buffers[stream.buffer]),
       arena_(nest.arena.get()),
-      stream_(stream),
-      buffer_(buffer),
+      is_store_(stream.is_store),
+      size_(stream.size),
+      far_(stream.buffer),
+      near_(buffer),
       row_counts_(Dims::filled(tile.slot_axis() + 1, 1)),
       row_(arena_->index(0)),
+      length_(footprint.row_bytes / size_),
       condition_(arena_->truth(true)),
-      member_condition_(condition_) {}
+      needed_{arena_->index(0), arena_->index(length_)} {
+  for (int axis = 0; axis < tile.rank(); ++axis) {
+    if ((footprint.rows & axis_bit(axis)) == 0) continue;
+    row_counts_[axis] = tile.sizes[axis];
+    row_ = row_ * tile.sizes[axis] + arena_->axis(axis, tile.sizes[axis]);
+  }
+  Substitution at_first_point(Coordinates(tile.rank(), arena_->index(0)));
+  const Expr outer = stream.offset - sum_of(*arena_, footprint.inner);
+  first_ = outer + at_first_point(sum_of(*arena_, footprint.drifting)) + footprint.span.low;
+}
 
 std::optional<Stage> Stage::make(const Nest& nest, const Tile& tile, const Stream& stream, int buffer) {
   const Footprint footprint = footprint_of(stream, tile.sizes);
   if (footprint.inner.empty() || nest.buffers[stream.buffer].alignment < kVectorBytes) return std::nullopt;
-  Arena& arena = *nest.arena;
-  Stage stage(nest, tile, stream, buffer);
-  for (int axis = 0; axis < tile.rank(); ++axis) {
-    if ((footprint.rows & axis_bit(axis)) == 0) continue;
-    stage.row_counts_[axis] = tile.sizes[axis];
-    stage.row_ = stage.row_ * tile.sizes[axis] + arena.axis(axis, tile.sizes[axis]);
-  }
+  Stage stage(nest, tile, stream, footprint, buffer);
 
-  Substitution at_first_point(Coordinates(tile.rank(), arena.index(0)));
-  const Expr first = stream.offset - sum_of(arena, footprint.inner) +
-                     at_first_point(sum_of(arena, footprint.drifting)) + footprint.span.low;
-  const int64_t per_vector = stage.per_vector(), length = footprint.row_bytes / stream.size;
-  stage.length_ = length;
-  stage.first_vector_ = quotient(first, per_vector);
-  const Expr misalignment = remainder(first, per_vector);
-  const int64_t step = std::gcd(known_divisor(variable_part(first)), per_vector);
-  stage.vectors_ = ceil_div(per_vector - step + floor_mod(first->number, step) + length, per_vector);
-  stage.needed_ = {misalignment, misalignment + length};
-  if (!stage.clip(tile, footprint)) return std::nullopt;
+  // Each part of the condition either leaves out whole rows or limits them.
+  llvm::SmallVector<Expr, 4> limits;
+  Expr within_row = nest.arena->truth(true);
+  for (const Expr part : conjuncts_of(stream.members[0].condition)) {
+    if ((part->axes & axes_in(tile.sizes) & ~footprint.rows) == 0) {
+      stage.condition_ = both(stage.condition_, part);
+      continue;
+    }
+    limits.push_back(part);
+    if (!llvm::is_contained(tile.edges, part)) within_row = both(within_row, part);
+  }
+  for (const Store& member : stream.members) stage.members_.push_back({member, within_row});
+  if (!stage.clip(tile, footprint, limits)) return std::nullopt;
   return stage;
 }
 
-/// Sorts the parts of the stream's condition into those that leave out whole rows, those that shorten rows,
-/// and the rest, which a load may ignore.
-bool Stage::clip(const Tile& tile, const Footprint& footprint) {
+/// Shortens rows by the limits that bound one axis. A load may ignore the others, but a store cannot.
+bool Stage::clip(const Tile& tile, const Footprint& footprint, llvm::SmallVector<Expr, 4> limits) {
   const AxisSet along_rows = axes_in(tile.sizes) & ~footprint.rows;
-  auto others = conjuncts_of(stream_.members[0].condition);
-  for (const Expr part : others) {
-    if ((part->axes & along_rows) == 0)
-      condition_ = both(condition_, part);
-    else if (!llvm::is_contained(tile.edges, part))
-      member_condition_ = both(member_condition_, part);
-  }
-  llvm::erase_if(others, [&](Expr part) { return (part->axes & along_rows) == 0; });
 
   for (const auto [coefficient, atom] : footprint.inner) {
     if (atom->kind != Kind::Axis || (atom->axes & along_rows) == 0) {
@@ -83,7 +82,7 @@ bool Stage::clip(const Tile& tile, const Footprint& footprint) {
     const Expr coordinate = index_of(atom), size = arena_->index(tile.sizes[axis]);
     Bounds bounds{arena_->index(0), size};
     bool may_be_empty = false;
-    llvm::erase_if(others, [&](Expr part) {
+    llvm::erase_if(limits, [&](Expr part) {
       if (part->kind != Kind::NonNegative || (part->axes & along_rows) != atom->axes) return false;
       const std::optional<Expr> stride = stride_along(part[0], axis);
       const int64_t factor = stride ? constant_of(*stride).value_or(0) : 0;
@@ -100,31 +99,53 @@ bool Stage::clip(const Tile& tile, const Footprint& footprint) {
     needed_ = {needed_.low + (coefficient > 0 ? before : after),
                needed_.high - (coefficient > 0 ? after : before)};
     // Shortening any axis but the slowest leaves holes in the row.
-    const bool is_slowest = std::abs(coefficient) * tile.sizes[axis] * stream_.size == footprint.row_bytes;
-    if (is_store() && !is_slowest && constant_of(before + after) != 0) return false;
+    const bool is_slowest = std::abs(coefficient) * tile.sizes[axis] == length_;
+    if (is_store_ && !is_slowest && constant_of(before + after) != 0) return false;
   }
-  is_exact_ &= others.empty();
-  return is_exact_ || !is_store();
+  is_exact_ &= limits.empty();
+  return is_exact_ || !is_store_;
+}
+
+bool Stage::absorb(const Stage& other) {
+  if (is_store_ || other.is_store_ || far_ != other.far_ || size_ != other.size_ ||
+      row_counts_ != other.row_counts_ || condition_ != other.condition_)
+    return false;
+  const std::optional<int64_t> distance = constant_of(other.first_ - first_);
+  if (!distance || *distance > length_ || *distance < -other.length_) return false;
+  const int64_t start = std::min<int64_t>(*distance, 0);
+  first_ = first_ + start;
+  length_ = std::max(length_, *distance + other.length_) - start;
+  needed_ = {lesser(needed_.low, other.needed_.low + *distance) - start,
+             greater(needed_.high, other.needed_.high + *distance) - start};
+  is_exact_ &= other.is_exact_;
+  members_.append(other.members_);
+  return true;
+}
+
+int64_t Stage::vectors() const {
+  const int64_t step = std::gcd(known_divisor(variable_part(first_)), per_vector());
+  return ceil_div(per_vector() - step + floor_mod(first_->number, step) + length_, per_vector());
+}
+
+Stage::Bounds Stage::needed() const {
+  const Expr misalignment = remainder(first_, per_vector());
+  return {needed_.low + misalignment, needed_.high + misalignment};
 }
 
 Stores Stage::redirect(llvm::ArrayRef<Store> stores) const {
-  const auto offset_of = [&](const Store& member) {
-    return layout_.offset_of(row_, member.offset - first_vector_ * per_vector(), stream_.size);
-  };
-  if (is_store()) {
-    Stores result(stores);
-    for (Store& store : result)
-      if (llvm::is_contained(stream_.members, store))
-        store = {StoreKind::Set, buffer_, offset_of(store), store.value, arena_->truth(true)};
-    return result;
-  }
+  const Expr start = first_vector() * per_vector(), always = arena_->truth(true);
+  Stores result(stores);
   Substitution from_copy;
-  for (const Store& member : stream_.members) {
-    const DType type = member.value->type;
-    const Expr copied = load(buffer_, type, offset_of(member), arena_->truth(true));
-    from_copy.replace(member.value, choose(member_condition_, copied, constant_value(*arena_, type, 0)));
+  for (const auto& [access, condition] : members_) {
+    const Expr offset = layout_.offset_of(row_, access.offset - start, size_);
+    const DType type = access.value->type;
+    if (is_store_)
+      std::ranges::replace(result, access, Store{StoreKind::Set, near_, offset, access.value, always});
+    else
+      from_copy.replace(access.value, choose(condition, load(near_, type, offset, always),
+                                             constant_value(*arena_, type, 0)));
   }
-  return substitute(stores, from_copy);
+  return substitute(result, from_copy);
 }
 
 Expr Stage::slot(int64_t count) const {
@@ -140,12 +161,11 @@ Sweep Stage::sweep(Stores stores, int64_t slots) const {
 /// Moves `size` bytes, at a position in the row that counts in that unit.
 Store Stage::copy(Expr position, int size, Expr condition) const {
   const Expr near = layout_.offset_of(row_, position, size),
-             far = first_vector_ * (kVectorBytes / size) + position;
+             far = first_vector() * (kVectorBytes / size) + position;
   const DType type = ir::unsigned_type(size);
   condition = both(condition_, condition);
-  if (is_store())
-    return {StoreKind::Set, stream_.buffer, far, load(buffer_, type, near, condition), condition};
-  return {StoreKind::Set, buffer_, near, load(stream_.buffer, type, far, condition), arena_->truth(true)};
+  if (is_store_) return {StoreKind::Set, far_, far, load(near_, type, near, condition), condition};
+  return {StoreKind::Set, near_, near, load(far_, type, far, condition), arena_->truth(true)};
 }
 
 Stores Stage::copy_vector(Expr vector, Expr condition) const {
@@ -157,36 +177,36 @@ Stores Stage::copy_vector(Expr vector, Expr condition) const {
 }
 
 Sweep Stage::fill() const {
-  const Expr vector = slot(vectors_), low = vector * per_vector(), place = first_vector_ + vector;
+  const Bounds row = needed();
+  const Expr vector = slot(vectors()), low = vector * per_vector(), place = first_vector() + vector;
   const Expr begin = ceil_div(memory_->begin, kVectorBytes), end = ceil_div(memory_->end, kVectorBytes);
-  Expr wanted = both(less(needed_.low, low + per_vector()), less(low, needed_.high));
+  Expr wanted = both(less(row.low, low + per_vector()), less(low, row.high));
   if (!is_exact_) wanted = both(wanted, less(place, end));
   Stores stores = copy_vector(
       vector, has_ragged_begin() || !is_exact_ ? both(wanted, non_negative(place - begin)) : wanted);
   if (has_ragged_begin())
     stores.push_back({StoreKind::Discard, -1, arena_->index(0), constant_value(*arena_, DType::U32, 0),
                       both(both(condition_, wanted), less(place, begin))});
-  return sweep(std::move(stores), vectors_);
+  return sweep(std::move(stores), vectors());
 }
 
 std::vector<Sweep> Stage::transfers() const {
-  if (!is_store()) return {fill()};
+  if (!is_store_) return {fill()};
+  const Bounds row = needed();
   const int64_t whole_vectors = std::max<int64_t>(length_ / per_vector(), 1);
-  const Expr vector = ceil_div(needed_.low, per_vector()) + slot(whole_vectors);
+  const Expr vector = ceil_div(row.low, per_vector()) + slot(whole_vectors);
   std::vector<Sweep> sweeps{
-      sweep(copy_vector(vector, non_negative(needed_.high - (vector + 1) * per_vector())), whole_vectors)};
-  const int64_t unit =
-      std::gcd(std::gcd(known_divisor(needed_.low), known_divisor(needed_.high)), per_vector());
+      sweep(copy_vector(vector, non_negative(row.high - (vector + 1) * per_vector())), whole_vectors)};
+  const int64_t unit = std::gcd(std::gcd(known_divisor(row.low), known_divisor(row.high)), per_vector());
   if (unit == per_vector()) return sweeps;
 
   // Neighbouring lanes store the parts of a vector at each end, so that each end takes one request.
   const int64_t parts = per_vector() / unit, slots = parts == 2 ? 1 : parts;
-  const Expr low = quotient(needed_.low, unit), high = quotient(needed_.high, unit);
+  const Expr low = quotient(row.low, unit), high = quotient(row.high, unit);
   const Expr body = ceil_div(low, parts) * parts;
   const auto store_part = [&](Expr first, Expr last) {
     const Expr position = first + slot(slots);
-    sweeps.push_back(
-        sweep({copy(position, static_cast<int>(unit) * stream_.size, less(position, last))}, slots));
+    sweeps.push_back(sweep({copy(position, static_cast<int>(unit) * size_, less(position, last))}, slots));
   };
   if (known_divisor(low) % parts != 0) store_part(low, minimum(body, high));
   if (known_divisor(high) % parts != 0) store_part(maximum(quotient(high, parts) * parts, body), high);
@@ -194,13 +214,14 @@ std::vector<Sweep> Stage::transfers() const {
 }
 
 Sweep Stage::patch() const {
-  if (is_store() || !has_ragged_begin()) return {};
+  if (is_store_ || !has_ragged_begin()) return {};
   const Expr element = quotient(memory_->begin, kVectorBytes) * per_vector() + slot(per_vector());
-  const Expr byte = element * stream_.size, position = element - first_vector_ * per_vector();
+  const Expr byte = element * size_, position = element - first_vector() * per_vector();
   const Expr is_readable =
-      both(non_negative(byte - memory_->begin), non_negative(memory_->end - byte - stream_.size));
-  const Expr is_in_row = both(non_negative(position), less(position, arena_->index(vectors_ * per_vector())));
-  Store store = copy(position, stream_.size, both(is_readable, is_in_row));
+      both(non_negative(byte - memory_->begin), non_negative(memory_->end - byte - size_));
+  const Expr is_in_row =
+      both(non_negative(position), less(position, arena_->index(vectors() * per_vector())));
+  Store store = copy(position, size_, both(is_readable, is_in_row));
   store.condition = both(condition_, both(is_readable, is_in_row));
   return sweep({store}, per_vector());
 }

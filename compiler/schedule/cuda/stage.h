@@ -25,10 +25,14 @@ class Stage {
   /// `buffer` is the number that stands for the copy. Gives nothing if it is not known what to store.
   static std::optional<Stage> make(const Nest& nest, const Tile& tile, const Stream& stream, int buffer);
 
-  [[nodiscard]] bool is_store() const { return stream_.is_store; }
-  [[nodiscard]] int buffer() const { return buffer_; }
+  /// Widens the rows to serve another stream's loads too, if theirs overlap. Says whether it did.
+  bool absorb(const Stage& other);
+
+  [[nodiscard]] bool is_store() const { return is_store_; }
+
   [[nodiscard]] int64_t rows() const { return product_over(row_counts_); }
-  [[nodiscard]] int64_t vectors() const { return vectors_; }
+  /// How many hold a row at its worst alignment.
+  [[nodiscard]] int64_t vectors() const;
   void place(const Layout& layout) { layout_ = layout; }
 
   /// `stores` with the stream's accesses going to the copy.
@@ -46,9 +50,17 @@ class Stage {
     Expr low, high;
   };
 
-  Stage(const Nest& nest, const Tile& tile, const Stream& stream, int buffer);
-  bool clip(const Tile& tile, const Footprint& footprint);
-  [[nodiscard]] int64_t per_vector() const { return kVectorBytes / stream_.size; }
+  struct Member {
+    Store access;
+    Expr condition;  ///< What else decides whether a load gives 0, where its row is needed.
+  };
+
+  Stage(const Nest& nest, const Tile& tile, const Stream& stream, const Footprint& footprint, int buffer);
+  bool clip(const Tile& tile, const Footprint& footprint, llvm::SmallVector<Expr, 4> limits);
+  [[nodiscard]] int64_t per_vector() const { return kVectorBytes / size_; }
+  [[nodiscard]] Expr first_vector() const { return quotient(first_, per_vector()); }
+  /// `needed_`, counted from the first vector.
+  [[nodiscard]] Bounds needed() const;
   [[nodiscard]] bool has_ragged_begin() const { return known_divisor(memory_->begin) % kVectorBytes != 0; }
   [[nodiscard]] Expr slot(int64_t count) const;
   [[nodiscard]] Sweep sweep(Stores stores, int64_t slots) const;
@@ -58,19 +70,18 @@ class Stage {
 
   const Buffer* memory_;
   Arena* arena_;
-  Stream stream_;
-  int buffer_;
+  bool is_store_;
+  int size_;        ///< Of an element.
+  int far_, near_;  ///< The numbers of the buffer and of the copy.
+  llvm::SmallVector<Member, 2> members_;
   Layout layout_;
-  Dims row_counts_;      ///< For each axis of the tile.
-  int64_t length_ = 0;   ///< Of a row, in elements.
-  int64_t vectors_ = 0;  ///< That hold a row at its worst alignment.
-  Expr row_;
-  Expr first_vector_;  ///< Of the row, in the buffer.
-  /// Where the row is needed, and which of its elements are, counted from its first vector.
+  Dims row_counts_;  ///< For each axis of the tile.
+  Expr row_;         ///< The number of a point's row.
+  Expr first_;       ///< The offset in the buffer of the row's first element.
+  int64_t length_;   ///< Of a row, in elements.
+  /// Where a row is needed, and which of its elements are.
   Expr condition_;
   Bounds needed_;
-  /// What decides whether a member reads 0, apart from `condition_`.
-  Expr member_condition_;
   /// Whether the first and last needed element are ones that a point accesses.
   bool is_exact_ = true;
 };

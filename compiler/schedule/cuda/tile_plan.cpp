@@ -155,9 +155,12 @@ class Planner {
       const Stream& stream = operands[number].stream;
       // An index may have served only to find the rows of an earlier stage.
       if (!stream.is_store && !loads_any(stores, stream)) continue;
-      if (auto stage =
-              Stage::make(nest_, tile_, stream, static_cast<int>(nest_.buffers.size() + stages_.size())))
-        stores = stages_.emplace_back(std::move(*stage)).redirect(stores);
+      const auto stage =
+          Stage::make(nest_, tile_, stream, static_cast<int>(nest_.buffers.size() + stages_.size()));
+      if (!stage) continue;
+      stores = stage->redirect(stores);
+      if (llvm::none_of(stages_, [&](Stage& earlier) { return earlier.absorb(*stage); }))
+        stages_.push_back(*stage);
     }
   }
 
