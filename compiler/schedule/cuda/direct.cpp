@@ -129,7 +129,7 @@ int steps_of(const Nest& nest, const Walk& walk, const Effort& effort) {
   }
   const int64_t wanted =
       std::min({ceil_div(kBytesInFlight * (gathers ? 2 : 1), loaded > 0 ? loaded : kVectorBytes),
-                effort.block_bytes / kThreads / std::max<int64_t>({stored, loaded / 2, 4}),
+                ceil_div(effort.block_bytes / kThreads, std::max<int64_t>((stored + loaded) / 2, 4)),
                 int64_t{kMaxAxes / walk.pack.size()},
                 static_cast<int64_t>(kMostNodes / nodes_under(roots_of(walk.stores)).size())});
   return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(wanted, 1, kMostSteps)));

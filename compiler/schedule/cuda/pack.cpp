@@ -54,6 +54,8 @@ Dims aligned_pack(const Dims& pack, const Stream& stream, llvm::ArrayRef<Expr> e
     if (size == extent) continue;
     size = std::lcm(size, needed);
     if (extent && *extent <= kVectorBytes && *extent % size != 0) size = *extent;
+    // A short last axis is best taken exactly, so that rows of the output join up.
+    if (extent && *extent % size != 0 && *extent < kThreads && atom->number + 1 == pack.size()) return pack;
     // Points that lie far apart share no access, even if their offsets agree in the low bits.
     if (std::abs(coefficient) > 2 * kSectorBytes / stream.size || product_over(wider) > most_points)
       return pack;

@@ -25,8 +25,8 @@ constexpr int64_t kMostBlockBytes = 4 * kLeastBlockBytes;
 constexpr int64_t kMostSharedBytes = 38 << 10;
 /// The boxes that together have less than this part of a kernel's bytes get no tile, and those with less than
 /// the next no unrolling either: their code would take longer to compile than it saves.
-constexpr int64_t kMinorShare = 12;
-constexpr int64_t kTinyShare = 64;
+constexpr int64_t kMinorShare = 20;
+constexpr int64_t kTinyShare = 100;
 constexpr int64_t kFewBytes = 1024;
 
 int64_t stored_bytes(const Nest& nest, const Box& box) {
