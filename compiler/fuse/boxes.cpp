@@ -104,6 +104,18 @@ bool run_in_step(const Region& a, const Region& b) {
   });
 }
 
+/// Checking an index once is enough.
+Region without_repeated_checks(Region region) {
+  AxisSet used = 0;
+  for (const Store& store : region.stores) {
+    if (store.kind != StoreKind::Discard) return region;
+    used |= store.value->axes | store.condition->axes;
+  }
+  for (int axis = 0; axis < region.extents.size(); ++axis)
+    if ((used & axis_bit(axis)) == 0) region.extents[axis] = 1;
+  return with_simplest_axes(std::move(region));
+}
+
 }  // namespace
 
 std::vector<Box> cut_boxes(std::vector<Region> regions, bool keeps_order) {
@@ -120,6 +132,7 @@ std::vector<Box> cut_boxes(std::vector<Region> regions, bool keeps_order) {
   for (Region& part : parts) {
     llvm::erase_if(part.stores, [](const Store& store) { return is_false(store.condition); });
     if (part.stores.empty()) continue;
+    part = without_repeated_checks(std::move(part));
     const auto partner = llvm::find_if(joined, [&](const Region& other) { return run_in_step(other, part); });
     if (partner == joined.end())
       joined.push_back(std::move(part));
