@@ -127,6 +127,8 @@ int steps_of(const Nest& nest, const Walk& walk, const Effort& effort) {
     (request.is_store ? stored : loaded) += request.width;
     gathers |= request.offset->contains(Kind::Lookup);
   }
+  // Of several loads for one store, a condition may let only one through.
+  if (!gathers && stored > 0) loaded = std::min(loaded, stored);
   const int64_t wanted =
       std::min({ceil_div(kBytesInFlight * (gathers ? 2 : 1), loaded > 0 ? loaded : kVectorBytes),
                 ceil_div(effort.block_bytes / kThreads, std::max<int64_t>((stored + loaded) / 2, 4)),
@@ -180,7 +182,8 @@ BoxSchedule schedule_walk(const Nest& nest, const char* name, const Walk& walk, 
 std::optional<BoxSchedule> schedule_vectors(const Nest& nest, const Box& box, const Effort& effort) {
   Dims pack = Dims::filled(box.rank(), 1);
   for (const Stream& stream : main_streams(box))
-    if (stream.is_store) pack = aligned_pack(pack, stream, box.extents, kVectorBytes, kMostPoints);
+    if (stream.is_store || box.stores[0].kind == StoreKind::Discard)
+      pack = aligned_pack(pack, stream, box.extents, kVectorBytes, kMostPoints);
   for (const Dims& candidate : {stretched(pack, box, effort), pack})
     if (const Walk walk = walk_of(box, candidate); is_efficient(nest, box, walk))
       return schedule_walk(nest, "vectors", walk, effort);

@@ -8,7 +8,8 @@ Expr with_made_up_indices(Expr offset) {
   for (const Expr lookup : nodes_under(offset, Kind::Lookup)) {
     SumBuilder hash(*offset->arena, lookup->hash % 4096);
     for (const Expr axis : nodes_under(lookup, Kind::Axis)) hash.add(axis, 7919 + 104729 * axis->number);
-    made_up.replace(lookup, remainder(hash.build(), std::max<int64_t>(estimate(lookup[1]), 1)));
+    const Expr mixed = bitwise(Op::BitwiseXor, hash.build(), quotient(hash.build() * 31, 97));
+    made_up.replace(lookup, remainder(mixed, std::max<int64_t>(estimate(lookup[1]), 1)));
   }
   return made_up(offset);
 }

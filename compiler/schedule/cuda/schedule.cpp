@@ -62,11 +62,12 @@ void schedule_box(const Nest& nest, Box box, const Effort& effort, std::vector<B
     for (const Box& border : parts.borders) schedules.push_back(cuda::schedule_elements(nest, border, {}));
     return only(std::move(core));
   };
-  const bool only_sets =
-      llvm::all_of(box.stores, [](const Store& store) { return store.kind == StoreKind::Set; });
-  if (only_sets && stored_bytes(nest, box) >= kFewBytes) {
+  const auto all_are = [&](StoreKind kind) {
+    return llvm::all_of(box.stores, [&](const Store& store) { return store.kind == kind; });
+  };
+  if ((all_are(StoreKind::Set) || all_are(StoreKind::Discard)) && stored_bytes(nest, box) >= kFewBytes) {
     if (only(schedule_vectors(nest, box, effort))) return;
-    if (effort.shared_bytes > 0) {
+    if (all_are(StoreKind::Set) && effort.shared_bytes > 0) {
       // Along a single axis, the borders are just a few elements.
       if (const auto parts = cuda::trim_to_vectors(box))
         if (with_borders(*parts, box.rank() == 1 ? tuned(nest, parts->core, effort)
