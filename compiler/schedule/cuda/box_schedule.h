@@ -26,7 +26,8 @@ struct Effort {
   int64_t shared_bytes = 0;
 };
 
-/// Each thread moves vectors from memory to memory. Gives nothing if the map does not let it do so well.
+/// Each thread moves vectors from memory to memory. Gives nothing if the map does not let it do so well. No
+/// store may be atomic.
 std::optional<BoxSchedule> schedule_vectors(const Nest& nest, const Box& box, const Effort& effort);
 /// The same with single elements, for any box at all.
 BoxSchedule schedule_elements(const Nest& nest, const Box& box, const Effort& effort);

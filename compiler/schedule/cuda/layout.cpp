@@ -10,8 +10,6 @@ namespace {
 constexpr int kBanks = 32;
 constexpr int kBankBytes = 4;
 constexpr int64_t kVectorsInBanks = kBanks * kBankBytes / kVectorBytes;
-/// Shared memory has the time for conflicts up to this, while global memory runs at full speed.
-constexpr int kHarmlessConflict = 2;
 
 int64_t gaps_before(int64_t count, int64_t period) {
   return period == 0 ? 0 : static_cast<uint32_t>(count) / static_cast<uint32_t>(period);
@@ -56,7 +54,8 @@ LayoutChoice weigh(const Layout& layout, llvm::ArrayRef<Sample> samples, double 
       const int turns =
           turns_of(layout, llvm::ArrayRef(sample.addresses).drop_front(first).take_front(lanes), shift);
       choice.worst_conflict = std::max(choice.worst_conflict, turns);
-      choice.cost += sample.weight * (turns - 1) * (turns > kHarmlessConflict ? 8 : 1);
+      choice.cost +=
+          sample.weight * (turns - 1) * (turns + (sample.is_made_up ? 1 : 0) > kHarmlessConflict ? 8 : 1);
     }
   }
   return choice;

@@ -24,10 +24,14 @@ struct Layout {
   [[nodiscard]] int64_t length(int64_t rows) const;
 };
 
+/// Shared memory has the time for conflicts up to this, while global memory runs at full speed.
+inline constexpr int kHarmlessConflict = 2;
+
 /// The byte addresses, in the default layout, of one access by the lanes of one warp.
 struct Sample {
   int width;
-  double weight;  ///< How many such accesses a block makes.
+  double weight;    ///< How many such accesses a block makes.
+  bool is_made_up;  ///< Whether it depends on loaded indices, so that others will be worse.
   llvm::SmallVector<int64_t, kWarp> addresses;
 };
 

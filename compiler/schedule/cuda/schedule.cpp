@@ -45,40 +45,64 @@ Effort effort_for(int64_t bytes, const CudaTarget& target) {
           std::min(kMostSharedBytes, target.shared_bytes_per_multiprocessor / resident * 4 / 3)};
 }
 
-/// The schedule for a box that is worth tuning, if there is a better one than single elements.
+/// Vectors or tiles, if either suits the box.
 std::optional<BoxSchedule> tuned(const Nest& nest, const Box& box, const Effort& effort) {
   std::optional<BoxSchedule> schedule = schedule_vectors(nest, box, effort);
   return schedule ? schedule : schedule_tiles(nest, box, effort);
 }
 
-void schedule_box(const Nest& nest, Box box, const Effort& effort, std::vector<BoxSchedule>& schedules) {
-  if (box.rank() == 0) box.extents.push_back(nest.arena->index(1));
-  const auto only = [&](std::optional<BoxSchedule> schedule) {
-    if (schedule) schedules.push_back(std::move(*schedule));
-    return schedule.has_value();
-  };
-  const auto with_borders = [&](const cuda::Trimmed& parts, std::optional<BoxSchedule> core) {
-    if (!core) return false;
-    for (const Box& border : parts.borders) schedules.push_back(cuda::schedule_elements(nest, border, {}));
-    return only(std::move(core));
-  };
-  const auto all_are = [&](StoreKind kind) {
-    return llvm::all_of(box.stores, [&](const Store& store) { return store.kind == kind; });
-  };
-  if ((all_are(StoreKind::Set) || all_are(StoreKind::Discard)) && stored_bytes(nest, box) >= kFewBytes) {
-    if (only(schedule_vectors(nest, box, effort))) return;
-    if (all_are(StoreKind::Set) && effort.shared_bytes > 0) {
-      // Along a single axis, the borders are just a few elements.
-      if (const auto parts = cuda::trim_to_vectors(box))
-        if (with_borders(*parts, box.rank() == 1 ? tuned(nest, parts->core, effort)
-                                                 : schedule_vectors(nest, parts->core, effort)))
-          return;
-      if (const auto parts = cuda::trim_to_piece(box))
-        if (with_borders(*parts, tuned(nest, parts->core, effort))) return;
-      if (only(schedule_tiles(nest, box, effort))) return;
-    }
+/// The schedules for the borders of a box, and then that of its core.
+std::vector<BoxSchedule> with_borders(const Nest& nest, const cuda::Trimmed& parts, BoxSchedule core) {
+  std::vector<BoxSchedule> schedules;
+  for (const Box& border : parts.borders) schedules.push_back(cuda::schedule_elements(nest, border, {}));
+  schedules.push_back(std::move(core));
+  return schedules;
+}
+
+/// The first of the ways to run a box, from the fastest to the most general, that suits it.
+std::vector<BoxSchedule> schedule_box(const Nest& nest, const Box& box, const Effort& effort) {
+  const bool is_atomic = llvm::any_of(box.stores, [](const Store& store) {
+    return store.kind == StoreKind::Add || store.kind == StoreKind::Claim;
+  });
+  if (is_atomic || stored_bytes(nest, box) < kFewBytes) return {schedule_elements(nest, box, effort)};
+  if (auto vectors = schedule_vectors(nest, box, effort)) return {std::move(*vectors)};
+  if (effort.shared_bytes == 0) return {schedule_elements(nest, box, effort)};
+  if (const auto parts = cuda::trim_to_vectors(box)) {
+    // A tile does better to join up the rows of a box than to trim each.
+    auto core =
+        box.rank() == 1 ? tuned(nest, parts->core, effort) : schedule_vectors(nest, parts->core, effort);
+    if (core) return with_borders(nest, *parts, std::move(*core));
   }
-  schedules.push_back(schedule_elements(nest, box, effort));
+  if (const auto parts = cuda::trim_to_piece(box))
+    if (auto core = tuned(nest, parts->core, effort)) return with_borders(nest, *parts, std::move(*core));
+  if (auto tiles = schedule_tiles(nest, box, effort)) return {std::move(*tiles)};
+  return {schedule_elements(nest, box, effort)};
+}
+
+/// The small boxes come first, since they are the slowest for their size.
+std::vector<BoxSchedule> schedule_boxes(const Nest& nest, const CudaTarget& target) {
+  std::vector<Box> boxes;
+  int64_t total = 0;
+  for (const Box& given : nest.boxes) {
+    Box& box = boxes.emplace_back(cuda::with_row_indices(given));
+    if (box.rank() == 0) box.extents.push_back(nest.arena->index(1));
+    total += stored_bytes(nest, box);
+  }
+  llvm::stable_sort(
+      boxes, [&](const Box& a, const Box& b) { return stored_bytes(nest, a) < stored_bytes(nest, b); });
+
+  std::vector<BoxSchedule> schedules;
+  int64_t so_far = 0;
+  for (const Box& box : boxes) {
+    so_far += stored_bytes(nest, box);
+    // Single elements cost the more for each byte, the narrower they are.
+    const int narrowness = std::max(4 / size_of(box.stores[0].value->type), 1);
+    const bool is_minor = so_far < total / (kMinorShare * narrowness);
+    const Effort effort =
+        is_minor ? Effort{so_far < total / kTinyShare ? 0 : kLeastBlockBytes} : effort_for(total, target);
+    llvm::append_range(schedules, schedule_box(nest, box, effort));
+  }
+  return schedules;
 }
 
 /// Gives each schedule a range of blocks.
@@ -103,25 +127,7 @@ void emit_schedules(ir::Builder& builder, llvm::ArrayRef<BoxSchedule> schedules)
 }  // namespace
 
 ir::Kernel schedule(const Nest& nest, const CudaTarget& target) {
-  // The small boxes are the slowest for their size, so they start first.
-  std::vector<Box> boxes;
-  for (const Box& box : nest.boxes) boxes.push_back(cuda::with_row_indices(box));
-  llvm::stable_sort(
-      boxes, [&](const Box& a, const Box& b) { return stored_bytes(nest, a) < stored_bytes(nest, b); });
-  int64_t total = 0;
-  for (const Box& box : boxes) total += stored_bytes(nest, box);
-  std::vector<BoxSchedule> schedules;
-  int64_t so_far = 0;
-  for (const Box& box : boxes) {
-    Effort effort = effort_for(total, target);
-    so_far += stored_bytes(nest, box);
-    // Single elements cost the more for each byte, the narrower they are.
-    const int narrowness = std::max(4 / size_of(box.stores[0].value->type), 1);
-    if (so_far * kMinorShare * narrowness < total)
-      effort = {so_far * kTinyShare < total ? 0 : kLeastBlockBytes, 0};
-    schedule_box(nest, box, effort, schedules);
-  }
-
+  const std::vector<BoxSchedule> schedules = schedule_boxes(nest, target);
   ir::Builder builder(nest);
   if (nest.obeys_verdict) {
     const Value verdict = builder.load({DType::U32}, builder.buffer(nest.verdict), builder.index(0), {4, 4});

@@ -20,7 +20,7 @@ struct Sweep {
 /// A choice of lanes, with about how many instructions it takes each thread.
 struct Spread {
   Dims lanes;
-  double work;
+  double work = 0;
 };
 
 /// The few best, by work. The last axis gets at least `least_inner` lanes, or one for each of its points.

@@ -1,24 +1,24 @@
 #include "compiler/schedule/cuda/tile_plan.h"
 
 #include <cmath>
-#include <map>
 
 #include "compiler/schedule/cuda/guard.h"
 #include "compiler/schedule/cuda/pack.h"
-#include "compiler/schedule/cuda/probe.h"
+#include "compiler/schedule/cuda/sampler.h"
 #include "compiler/schedule/cuda/tile_size.h"
 
 namespace tvjit::cuda {
 namespace {
 
 constexpr int64_t kWarps = kThreads / kWarp;
-constexpr size_t kSpreadsTried = 16;
-constexpr size_t kRequestsSampled = 2;
+constexpr size_t kSpreadsTried = 24;
+
 /// What a block may declare on every architecture.
 constexpr int64_t kStaticSharedBytes = 48 << 10;
 /// A multiprocessor issues two integer instructions of a warp in a cycle.
 constexpr double kCyclesPerInstruction = 0.5;
 constexpr double kCyclesPerSector = 1;
+constexpr double kMostOverfetch = 1.15;
 
 Tile tile_of(const Box& box, const Dims& sizes, llvm::ArrayRef<Expr> tiles) {
   llvm::SmallVector<Overrun> overruns;
@@ -41,80 +41,6 @@ bool loads_any(llvm::ArrayRef<Store> stores, const Stream& stream) {
                       [&](const Store& member) { return llvm::is_contained(loads, member.value); });
 }
 
-/// What the accesses of a sweep cost, as seen in a few of its warps.
-class SweepSampler {
- public:
-  SweepSampler(const Nest& nest, const Sweep& sweep) : nest_(nest), counts_(sweep.counts) {
-    std::map<std::tuple<bool, int, int, AxisSet>, std::vector<Request>> kinds;
-    for (Request& request : requests_of(nest, sweep.stores))
-      kinds[{request.is_store, request.buffer, request.width, request.offset->axes}].push_back(
-          std::move(request));
-    for (const auto& [key, requests] : kinds) {
-      const size_t sampled = std::min(requests.size(), kRequestsSampled);
-      for (size_t k = 0; k < sampled; ++k) {
-        const Request& request = k == 0 ? requests.front() : requests.back();
-        probes_.push_back(
-            {request, Probe(request), static_cast<double>(requests.size()) / static_cast<double>(sampled)});
-      }
-    }
-  }
-
-  struct Result {
-    double sectors = 0;  ///< That a block asks for.
-    double bytes = 0;    ///< That it moves with them.
-  };
-
-  /// Adds the accesses to shared memory to `samples`, which has a list for each stage.
-  Result sample(const Dims& lanes, std::vector<std::vector<Sample>>& samples) {
-    const Dims steps = Sweep{{}, counts_, lanes}.steps();
-    const int64_t warps = ceil_div(product_over(lanes), kWarp), sampled = std::min<int64_t>(warps, 3);
-    Result result;
-    for (int64_t k = 0; k < sampled; ++k) {
-      const std::vector<Dims> points = points_of(lanes, k * warps / sampled, k);
-      for (auto& [request, probe, share] : probes_) {
-        const double times = share * static_cast<double>(product_over(steps, request.offset->axes) * warps) /
-                             static_cast<double>(sampled);
-        Sample sample{request.width, times};
-        for (const Dims& point : points) sample.addresses.push_back(probe.address(point));
-        if (is_shared(nest_, request.buffer)) {
-          samples[request.buffer - nest_.buffers.size()].push_back(std::move(sample));
-          continue;
-        }
-        for (int64_t& address : sample.addresses) address /= kSectorBytes;
-        result.sectors += times * static_cast<double>(count_distinct(sample.addresses));
-        result.bytes += times * static_cast<double>(points.size() * request.width);
-      }
-    }
-    return result;
-  }
-
- private:
-  struct Probed {
-    Request request;
-    Probe probe;
-    double share;
-  };
-
-  /// The points of one warp. Each `variant` is at another step and in another tile.
-  [[nodiscard]] std::vector<Dims> points_of(const Dims& lanes, int64_t warp, int64_t variant) const {
-    std::vector<Dims> points;
-    const int rank = counts_.size() / 2;
-    for (int64_t thread = warp * kWarp; thread < std::min((warp + 1) * kWarp, product_over(lanes));
-         ++thread) {
-      Dims& point = points.emplace_back(coordinates_of(thread, lanes));
-      for (int axis = 0; axis < point.size(); ++axis)
-        point[axis] += axis >= rank && axis < 2 * rank
-                           ? variant
-                           : lanes[axis] * (variant % (counts_[axis] / lanes[axis]));
-    }
-    return points;
-  }
-
-  const Nest& nest_;
-  Dims counts_;
-  std::vector<Probed> probes_;
-};
-
 class Planner {
  public:
   Planner(const Nest& nest, const Box& box, const Dims& pack, const Effort& effort)
@@ -131,7 +57,11 @@ class Planner {
     transfer_samples_.resize(stages_.size());
     for (const Stage& stage : stages_)
       for (const Sweep& sweep : stage.transfers()) spread_transfer(sweep);
-    const Choice choice = spread_compute();
+    const Sweep compute = compute_sweep();
+    // Few samples are enough to choose the lanes, but the layouts must suit all warps.
+    const Spread spread = choose_spread(compute);
+    SweepSampler sampler(nest_, compute, SweepSampler::kThorough);
+    const Choice choice = weigh(spread, sampler, INFINITY);
     plan_.cost = (plan_.cost + choice.cost) / static_cast<double>(product_over(plan_.sizes));
     plan_.is_smooth = choice.is_smooth;
     finish(choice);
@@ -142,8 +72,9 @@ class Planner {
   struct Choice {
     Dims lanes;
     llvm::SmallVector<Layout, 2> layouts;
-    double cost = INFINITY;
-    bool is_smooth = true;
+    double cost;
+    double ideal_cost;  ///< With no conflict and no sector wasted.
+    bool is_smooth;
   };
 
   void choose_stages() {
@@ -177,32 +108,42 @@ class Planner {
   void spread_transfer(const Sweep& sweep) {
     const Spread spread = spreads_of(nest_, sweep, std::min<int64_t>(sweep.counts.back(), kWarp), 1)[0];
     transfer_lanes_.push_back(spread.lanes);
-    const double sectors = SweepSampler(nest_, sweep).sample(spread.lanes, transfer_samples_).sectors;
+    const double sectors =
+        SweepSampler(nest_, sweep, SweepSampler::kQuick).sample(spread.lanes, transfer_samples_).sectors;
     plan_.cost += spread.work * kWarps * kCyclesPerInstruction + sectors * kCyclesPerSector;
   }
 
-  [[nodiscard]] Choice spread_compute() const {
-    const Sweep sweep = compute_sweep();
-    SweepSampler sampler(nest_, sweep);
+  /// Gives up once the cost reaches `bound`.
+  Choice weigh(const Spread& spread, SweepSampler& sampler, double bound) const {
+    std::vector<std::vector<Sample>> samples(stages_.size());
+    const auto [sectors, bytes] = sampler.sample(spread.lanes, samples);
+    const double issuing = spread.work * kWarps * kCyclesPerInstruction;
+    Choice choice{spread.lanes,
+                  {},
+                  issuing + sectors * kCyclesPerSector,
+                  issuing + bytes / kSectorBytes * kCyclesPerSector,
+                  sectors * kSectorBytes <= kMostOverfetch * bytes};
     const int64_t room = std::min(unpadded_ * 3 / 2, kStaticSharedBytes / kVectorBytes);
-    Choice best;
-    for (const auto& [lanes, work] : spreads_of(nest_, sweep, 1, kSpreadsTried)) {
-      std::vector<std::vector<Sample>> samples(stages_.size());
-      const auto [sectors, bytes] = sampler.sample(lanes, samples);
-      const double issuing = work * kWarps * kCyclesPerInstruction;
-      Choice choice{lanes, {}, issuing + sectors * kCyclesPerSector, sectors * kSectorBytes <= 1.15 * bytes};
-      for (size_t k = 0; k < stages_.size() && choice.cost < best.cost; ++k) {
-        llvm::append_range(samples[k], transfer_samples_[k]);
-        const int64_t rows = stages_[k].rows(), vectors = stages_[k].vectors();
-        const LayoutChoice layout =
-            choose_layout(samples[k], rows, vectors, rows * vectors * room / unpadded_);
-        choice.layouts.push_back(layout.layout);
-        choice.cost += layout.cost;
-        choice.is_smooth &= layout.worst_conflict <= 2;
-      }
-      if (choice.cost < best.cost) best = choice;
-      // The later spreads take more work, and cannot save much.
-      if (best.cost <= 1.02 * (issuing + bytes / kSectorBytes * kCyclesPerSector)) break;
+    for (size_t k = 0; k < stages_.size() && choice.cost < bound; ++k) {
+      llvm::append_range(samples[k], transfer_samples_[k]);
+      const int64_t rows = stages_[k].rows(), vectors = stages_[k].vectors();
+      const LayoutChoice layout = choose_layout(samples[k], rows, vectors, rows * vectors * room / unpadded_);
+      choice.layouts.push_back(layout.layout);
+      choice.cost += layout.cost;
+      choice.is_smooth &= layout.worst_conflict <= kHarmlessConflict;
+    }
+    return choice;
+  }
+
+  [[nodiscard]] Spread choose_spread(const Sweep& sweep) const {
+    SweepSampler sampler(nest_, sweep, SweepSampler::kQuick);
+    Spread best;
+    double least = INFINITY;
+    for (const Spread& spread : spreads_of(nest_, sweep, 1, kSpreadsTried)) {
+      const Choice choice = weigh(spread, sampler, least);
+      if (choice.cost < least) std::tie(best, least) = std::pair(spread, choice.cost);
+      // The later spreads take more work, and so cannot save much.
+      if (least <= 1.02 * choice.ideal_cost) break;
     }
     return best;
   }

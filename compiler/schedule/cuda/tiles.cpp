@@ -131,7 +131,9 @@ std::optional<BoxSchedule> schedule_tiles(const Nest& nest, const Box& box, cons
   const bool reads_own_stores =
       llvm::any_of(nodes_under(nodes_under(roots_of(box.stores), Kind::Lookup), Kind::Load),
                    [&](Expr load) { return nest.buffers[load->number].is_written; });
-  if (box.rank() > kHighestRank || reads_own_stores) return std::nullopt;
+  const bool only_sets =
+      llvm::all_of(box.stores, [](const Store& store) { return store.kind == StoreKind::Set; });
+  if (box.rank() > kHighestRank || reads_own_stores || !only_sets) return std::nullopt;
   std::optional<TilePlan> best;
   for (const Dims& pack : packs_to_try(box, effort)) {
     std::optional<TilePlan> plan = plan_tile(nest, box, pack, effort);
