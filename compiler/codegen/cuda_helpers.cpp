@@ -54,10 +54,11 @@ static __device__ __forceinline__ void start_copy(unsigned* shared, int place, c
 #endif
 })"},
     Helper{kLoadVector, R"(// Stays one wide access to shared memory, even if only part of it is used.
-static __device__ __forceinline__ uint4 load_vector(const uint4* from) {
-  uint4 v;
-  asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "r"((unsigned)__cvta_generic_to_shared(from)) : "memory");
+static __device__ __forceinline__ uint4 load_vector(const uint4* from, bool wanted) {
+  uint4 v{};
+  if (wanted)
+    asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "r"((unsigned)__cvta_generic_to_shared(from)) : "memory");
   return v;
 })"},
     Helper{"report_bad_index", R"(// The first thread to get here leaves its index for the host to read.

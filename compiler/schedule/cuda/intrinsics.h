@@ -15,7 +15,7 @@ inline constexpr std::string_view kBytePermute = "__byte_perm";
 inline constexpr std::string_view kStartCopy = "start_copy";
 /// Waits for the copies that this thread has started.
 inline constexpr std::string_view kFinishCopies = "finish_copies";
-/// (shared memory): loads four words as one, however few are used.
+/// (shared memory, condition): loads four words as one, however few are used, or else gives zeros.
 inline constexpr std::string_view kLoadVector = "load_vector";
 /// (memory, value)
 inline constexpr std::string_view kAddByte = "atomic_add_byte";

@@ -129,12 +129,12 @@ void PointEmitter::load_all(llvm::ArrayRef<Expr> roots) {
 Value PointEmitter::load(const Request& request) {
   const auto [memory, offset] = address(request);
   const ir::Type type = type_of(request);
-  // The compiler would shrink a vector of which little is used, and the layout is not made for narrow
+  // The compiler would shrink a vector that is only partly used, and the layout is not made for narrow
   // accesses.
-  const int span = request.elements.back().byte - request.elements.front().byte;
-  if (is_shared(builder_.nest(), request.buffer) && is_true(request.condition) &&
-      type == ir::Type{DType::U32, 4} && span < kWordBytes)
-    return builder_.effect(kLoadVector, {builder_.intrinsic(kAdvance, type, {memory, offset})}, type);
+  const bool has_slack = std::ssize(request.elements) * request.element_bytes() < kVectorBytes;
+  if (is_shared(builder_.nest(), request.buffer) && type == ir::Type{DType::U32, 4} && has_slack)
+    return builder_.effect(
+        kLoadVector, {builder_.intrinsic(kAdvance, type, {memory, offset}), emit_(request.condition)}, type);
   return builder_.load(type, memory, offset, {request.width, request.width}, emit_.mask(request.condition));
 }
 

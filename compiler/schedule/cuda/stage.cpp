@@ -134,10 +134,14 @@ Stage::Bounds Stage::needed() const {
 
 Stores Stage::redirect(llvm::ArrayRef<Store> stores) const {
   const Expr start = first_vector() * per_vector(), always = arena_->truth(true);
+  // The transfers report the bad indices among those that choose a row.
+  Substitution unreported;
+  for (const Expr index : nodes_under(first_, Kind::Lookup))
+    unreported.replace(index, rebuild(*arena_, index, {index[0], index[1], arena_->truth(false)}));
   Stores result(stores);
   Substitution from_copy;
   for (const auto& [access, condition] : members_) {
-    const Expr offset = layout_.offset_of(row_, access.offset - start, size_);
+    const Expr offset = layout_.offset_of(row_, unreported(access.offset - start), size_);
     const DType type = access.value->type;
     if (is_store_)
       std::ranges::replace(result, access, Store{StoreKind::Set, near_, offset, access.value, always});

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "compiler/index/value.h"
 #include "compiler/schedule/cuda/guard.h"
 #include "compiler/schedule/cuda/stream.h"
 #include "compiler/support/fail.h"
@@ -20,7 +21,7 @@ constexpr double kMostWaste = 1.5;
 /// About how many instructions a node takes, apart from moving memory.
 double weight_of(Expr node) {
   switch (node->kind) {
-    case Kind::Lookup: return 10;
+    case Kind::Lookup: return can_fail(node) ? 10 : 7;
     case Kind::Quotient: return 6;
     case Kind::Minimum:
     case Kind::Product:
