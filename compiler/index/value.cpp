@@ -90,6 +90,7 @@ Expr load(int buffer, DType type, Expr offset, Expr condition) {
 }
 
 Expr choose(Expr condition, Expr a, Expr b) {
+  if (a->kind == Kind::Choose && a[0] == condition) a = a[1];
   if (is_true(condition) || a == b) return a;
   if (is_false(condition)) return b;
   const Range range{std::min(a->range.low, b->range.low), std::max(a->range.high, b->range.high)};

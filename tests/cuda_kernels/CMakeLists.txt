@@ -2,3 +2,10 @@ add_executable(tvjit-count-kernel ${PROJECT_SOURCE_DIR}/tools/bench/count_kernel
                                   ${PROJECT_SOURCE_DIR}/tools/common/made_up.cpp)
 target_link_libraries(tvjit-count-kernel PRIVATE tvjit_static)
 target_sources(test_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR}/tools/common/made_up.cpp)
+
+# The counts are exact, so each must meet its target or the limit in allowed.json.
+find_program(python python3 HINTS ${PROJECT_BINARY_DIR}/venv/bin NO_CACHE REQUIRED)
+set(report ${python} ${PROJECT_SOURCE_DIR}/tools/bench/kernel_report.py --build ${PROJECT_BINARY_DIR})
+add_test(NAME cuda_kernel_counts COMMAND ${report} --check ${CMAKE_CURRENT_SOURCE_DIR}/allowed.json)
+add_test(NAME cuda_kernel_architectures COMMAND ${report} --all-architectures --no-changing embedding
+                                                transpose_odd_f16)

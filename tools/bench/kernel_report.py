@@ -109,7 +109,7 @@ class Reporter:
                 continue
             other = text
             for pair in changes[path.stem]:
-                other = other.replace(*pair.replace("_values", " values").replace(",_", ", ").split("="))
+                other = other.replace(*pair.replace("_", " ").split("="))
             row = self.measure(f"{path.stem}, changing", [other, text])
             if row.counts["instructions"] > 1.25 * first.counts["instructions"]:
                 row.misses.add("instructions")

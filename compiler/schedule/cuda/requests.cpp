@@ -31,19 +31,16 @@ class Cover {
     const Buffer memory = is_shared(nest_, buffer_) ? Buffer{} : nest_.buffers[buffer_];
     const int widest =
         std::max(size_, std::min(alignment_of(memory, variable_, members[0].value->type), kVectorBytes));
-    cover(members, widest, size_);
-    if (is_store_ || !is_shared(nest_, buffer_)) return std::move(requests_);
     // Lanes that are a wide access apart would meet in the same banks with a narrow one.
-    int width = size_;
-    for (const Request& request : std::exchange(requests_, {})) width = std::max(width, request.width);
-    cover(members, width, width);
+    const bool stays_wide = !is_store_ && is_shared(nest_, buffer_);
+    cover(members, widest, stays_wide ? widest : size_);
     return std::move(requests_);
   }
 
  private:
   [[nodiscard]] bool may_access(llvm::ArrayRef<Member> members, int width) const {
     if (is_store_) return std::ssize(members) * size_ == width;
-    return is_shared(nest_, buffer_) || members.back().byte + size_ - members.front().byte == width ||
+    return members.back().byte + size_ - members.front().byte == width ||
            has_aligned_bounds(nest_.buffers[buffer_], width);
   }
 

@@ -205,12 +205,12 @@ std::vector<Sweep> Stage::transfers() const {
   if (unit == per_vector()) return sweeps;
 
   // Neighbouring lanes store the parts of a vector at each end, so that each end takes one request.
-  const int64_t parts = per_vector() / unit, slots = parts == 2 ? 1 : parts;
+  const int64_t parts = per_vector() / unit;
   const Expr low = quotient(row.low, unit), high = quotient(row.high, unit);
   const Expr body = ceil_div(low, parts) * parts;
   const auto store_part = [&](Expr first, Expr last) {
-    const Expr position = first + slot(slots);
-    sweeps.push_back(sweep({copy(position, static_cast<int>(unit) * size_, less(position, last))}, slots));
+    const Expr position = first + slot(parts);
+    sweeps.push_back(sweep({copy(position, static_cast<int>(unit) * size_, less(position, last))}, parts));
   };
   if (known_divisor(low) % parts != 0) store_part(low, minimum(body, high));
   if (known_divisor(high) % parts != 0) store_part(maximum(quotient(high, parts) * parts, body), high);
