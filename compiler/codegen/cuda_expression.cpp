@@ -69,6 +69,16 @@ Text beside(const Text& value, ir::Type type) { return value.is_literal ? value 
 Text wrapping(Text a, const char* symbol, Text b, Precedence precedence, ir::Type type) {
   if (is_float(type.element)) return infix(a, symbol, b, precedence, type);
   const ir::Type work{type.bytes() == 8 ? DType::U64 : DType::U32};
+  // nvcc warns of a negative literal that becomes unsigned with no cast.
+  const auto is_negative = [](const Text& x) {
+    return x.precedence == Precedence::Prefix && x.text[0] == '-';
+  };
+  if (is_negative(b) && std::string_view(symbol) == "+") {
+    symbol = "-";
+    b = {b.text.substr(1), Precedence::Primary, b.type, /*is_literal=*/true};
+  }
+  for (Text* side : {&a, &b})
+    if (is_negative(*side)) *side = exactly(*side, work);
   if (a.type != work && b.type != work) {
     Text& changed = b.is_literal ? b : a;
     changed = exactly(changed, work);

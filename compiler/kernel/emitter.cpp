@@ -106,12 +106,22 @@ Value Emitter::emit_sum(Expr sum) {
   const auto rank = [](const auto& term) { return std::pair(term.second->type.lanes, term.second->id); };
   llvm::stable_sort(terms, [&](const auto& x, const auto& y) { return rank(x) < rank(y); });
 
+  // Sums wrap as unsigned numbers, and nvcc warns of a negative factor among those. So while all the terms
+  // are negative, the total is kept negated.
   Value total = nullptr;
+  bool is_negated = false;
   for (const auto& [coefficient, value] : terms) {
-    const bool subtracts = total && coefficient < 0;
-    Value scaled = b.binary(Code::Multiply, value, subtracts ? -coefficient : coefficient);
-    total = total ? b.binary(subtracts ? Code::Subtract : Code::Add, total, scaled) : scaled;
+    if (!total) is_negated = coefficient < 0 && value->code != Code::Constant;
+    const bool is_negative = total ? coefficient < 0 : is_negated;
+    Value scaled = b.binary(Code::Multiply, value, is_negative ? -coefficient : coefficient);
+    if (is_negated && !is_negative)
+      total = b.binary(Code::Subtract, scaled, total);
+    else
+      total =
+          total ? b.binary(is_negative == is_negated ? Code::Add : Code::Subtract, total, scaled) : scaled;
+    is_negated &= is_negative;
   }
+  if (is_negated) return b.binary(Code::Subtract, b.index(sum->number), total);
   return total ? b.binary(Code::Add, total, sum->number) : b.index(sum->number);
 }
 
