@@ -24,7 +24,11 @@ class IndexSource {
   [[nodiscard]] llvm::ArrayRef<std::string> definitions() const { return definitions_; }
 
  private:
+  std::string define(Expr expr, const std::string& value);
+  /// A name or a number, for what is written twice.
+  std::string word(Expr expr);
   std::string operand(Expr expr);
+  std::string minimum(Expr a, Expr b);
   std::string sum(Expr expr);
   std::string atom(Expr expr);
 
@@ -34,8 +38,8 @@ class IndexSource {
   llvm::DenseMap<Expr, std::string> names_;
 };
 
-/// Throws ValueError unless `name` can name a function in C, C++ and Python.
-void check_identifier(std::string_view name);
+/// Throws ValueError unless `name` can name a function in `language`.
+void check_identifier(std::string_view name, Language language);
 
 /// The map as a function. See `IndexMap::source`.
 std::string print_map(Arena& arena, const CaseMap& map, Language language, const SourceOptions& options);

@@ -22,6 +22,17 @@ BatchedPlan plan_as_it_is(const Graph& graph) {
   return result;
 }
 
+/// By default nvcc fuses a product into a sum, which changes the rounding. It never fuses these intrinsics.
+void keep_roundings(ir::Kernel& kernel) {
+  for (ir::Instruction& instruction : *kernel.instructions) {
+    const bool adds = instruction.code == ir::Code::Add;
+    if (!is_float(instruction.type.element) || (!adds && instruction.code != ir::Code::Subtract)) continue;
+    instruction.code = ir::Code::Intrinsic;
+    instruction.callee =
+        format("__{0}{1}_rn", instruction.type.element == DType::F32 ? "f" : "d", adds ? "add" : "sub");
+  }
+}
+
 class StandalonePrinter {
  public:
   StandalonePrinter(const Graph& graph, const text::Annotations& annotations, const CudaTarget& target,
@@ -30,26 +41,33 @@ class StandalonePrinter {
         annotations_(annotations),
         target_(target),
         options_(options),
-        planned_(options.any_batch ? plan_any_batch(graph) : plan_as_it_is(graph)),
+        listing_(graph, annotations),
+        planned_(options.any_batch ? plan_any_batch(graph, [&](int buffer) { return name_of(buffer); })
+                                   : plan_as_it_is(graph)),
         addresses_(planned_.plan.slots.size()) {}
 
   std::string print() {
-    const text::Listing listing(graph_, annotations_);
-    for (const int node : listing.order())
-      if (graph_[node].primitive == Primitive::Input) add_input(node, listing[node].name);
-    for (size_t k = 0; k < graph_.outputs.size(); ++k) add_output(k, listing[graph_.outputs[k].node].name);
+    for (const int node : listing_.order())
+      if (graph_[node].primitive == Primitive::Input) add_input(node, listing_[node].name);
+    for (size_t k = 0; k < graph_.outputs.size(); ++k) add_output(k, listing_[graph_.outputs[k].node].name);
     add_scratch();
     for (size_t step = 0; step < planned_.plan.steps.size(); ++step) add_launch(step);
     if (options_.any_batch) add_parameter("long long", "batch", "the number of items, from 0 to 2^31 - 1");
     if (can_fail_)
-      add_parameter(
-          "struct tvjit_fault*", "fault",
-          "zeroed memory that the GPU can reach; its state becomes 2 after a bad index, which reads as 0");
+      add_parameter("struct tvjit_fault*", "fault",
+                    "zeroed, where the GPU can reach it; a bad index counts as 0 and sets its state to 2");
     add_parameter("void*", "stream", "a cudaStream_t");
     return declarations() + definitions();
   }
 
  private:
+  [[nodiscard]] std::string name_of(int buffer) const {
+    const auto is_it = [&](int node) {
+      return graph_[node].primitive == Primitive::Input && graph_[node].arguments[0] == buffer;
+    };
+    return listing_[*llvm::find_if(listing_.order(), is_it)].name;
+  }
+
   void add_parameter(std::string_view type, const std::string& name, const std::string& meaning) {
     parameters_.push_back(format("{0} {1}", type, name));
     meanings_.emplace_back(" *   " + name, meaning);
@@ -57,23 +75,11 @@ class StandalonePrinter {
 
   void add_pointer(std::string_view type, const std::string& name, int slot, const Operation& tensor,
                    const std::string& rest) {
-    std::string shape = to_string(tensor.shape);
-    if (planned_.strides.lookup(slot) != 0) {
-      const int64_t rows = tensor.shape[0] / batch();
-      shape.replace(1, std::to_string(tensor.shape[0]).size(),
-                    rows == 1 ? "batch" : format("{0} * batch", rows));
-    }
+    const std::string shape = planned_.strides.lookup(slot) != 0 ? batched_shape(tensor.shape, planned_.batch)
+                                                                 : to_string(tensor.shape);
     add_parameter(type, name, format("{0} {1}{2}", tensor.type, shape, rest));
     addresses_[slot] = format("(unsigned long long){0}", name);
     aligned_.push_back(addresses_[slot]);
-  }
-
-  [[nodiscard]] int64_t batch() const {
-    return llvm::find_if(graph_.nodes,
-                         [](const GraphNode& node) {
-                           return node.primitive == Primitive::Input && node.arguments[0] == 0;
-                         })
-        ->shape[0];
   }
 
   void add_input(int node, const std::string& label) {
@@ -94,7 +100,8 @@ class StandalonePrinter {
     if (!constant->second.empty())
       bytes = format("{0}", llvm::make_range(llvm::arrayRefFromStringRef(constant->second).begin(),
                                              llvm::arrayRefFromStringRef(constant->second).end()));
-    kernels_ += format("__device__ __align__(16) unsigned char constant{0}[] = {{{1}};\n\n", slot, bytes);
+    kernels_ += format("__device__ __align__({2}) unsigned char constant{0}[] = {{{1}};\n\n", slot, bytes,
+                       kAlignment);
     body_ += format(
         "  void* constant{0} = nullptr;\n  if (cudaError_t error = cudaGetSymbolAddress(&constant{0}, "
         "{1}_kernels::constant{0})) return error;\n",
@@ -103,8 +110,9 @@ class StandalonePrinter {
   }
 
   void add_output(size_t position, const std::string& label) {
-    add_pointer("void*", format("out{0}", position), planned_.plan.outputs[position].slot,
-                graph_[graph_.outputs[position].node], label.empty() ? "" : ": " + label);
+    const std::string name = format("out{0}", position);
+    add_pointer("void*", name, planned_.plan.outputs[position].slot, graph_[graph_.outputs[position].node],
+                label.empty() || label == name ? "" : ": " + label);
   }
 
   void add_scratch() {
@@ -147,6 +155,7 @@ class StandalonePrinter {
           "error;\n",
           addresses_[slot], planned_.plan.slots[slot].bytes);
     ir::Kernel kernel = schedule(step.nest, target_);
+    keep_roundings(kernel);
     kernel.name = format("{0}_{1}_{2}", options_.name, position, kernel.name);
     kernels_ += format("namespace step{0} {{\n\n{1}\n}  // namespace step{0}\n\n", position,
                        tvjit::print(kernel, target_).text);
@@ -177,11 +186,11 @@ class StandalonePrinter {
 
   [[nodiscard]] std::string declarations() const {
     std::string text = format(
-        R"(/* Generated by tvjit for sm_{0}. Build it with `nvcc --fmad=false`, which keeps each rounding. To get only the
- * declarations, in C or C++, define TVJIT_DECLARATIONS_ONLY and include it.
+        R"(/* Generated by tvjit for sm_{0}. Build it with nvcc. For the declarations alone, in C or C++,
+ * define TVJIT_DECLARATIONS_ONLY and include it.
  *
- * {1} queues its kernels and returns a cudaError_t. Tensors are row-major in device memory, aligned to {2} bytes, and
- * no output overlaps another tensor.
+ * {1} queues its kernels and returns a cudaError_t. Tensors are row-major in device memory,
+ * aligned to {2} bytes, and no output overlaps another tensor.
 {3} */
 #ifdef __cplusplus
 extern "C" {{
@@ -193,8 +202,7 @@ extern "C" {{
           "#ifndef TVJIT_FAULT\n#define TVJIT_FAULT\nstruct tvjit_fault { unsigned state, kind; long long "
           "index, extent; };\n#endif\n";
     if (planned_.plan.scratch_bytes > 0)
-      text += format("static const long long {0}_scratch_bytes = {1};\n", options_.name,
-                     planned_.plan.scratch_bytes);
+      text += format("#define {0}_scratch_bytes {1}ll\n", options_.name, planned_.plan.scratch_bytes);
     return text + signature() + ";\n#ifdef __cplusplus\n}\n#endif\n\n";
   }
 
@@ -203,7 +211,9 @@ extern "C" {{
         format("#ifndef TVJIT_DECLARATIONS_ONLY\nnamespace {0}_kernels {{\n\n{1}", options_.name, kernels_);
     if (needs_reciprocals_)
       text += R"(// What divides by a number that depends on the batch.
-static unsigned long long shift(unsigned long long divisor) { return divisor == 1 ? 0 : 64 - __builtin_clzll(divisor - 1); }
+static unsigned long long shift(unsigned long long divisor) {
+  return divisor == 1 ? 0 : 64 - __builtin_clzll(divisor - 1);
+}
 static unsigned long long multiplier(unsigned long long divisor) {
   return ((((unsigned __int128)1 << shift(divisor)) - divisor) << 64) / divisor + 1;
 }
@@ -234,6 +244,7 @@ int launch(Kernel* kernel, long long blocks, int threads, unsigned long long (&w
   const text::Annotations& annotations_;
   const CudaTarget& target_;
   const SourceOptions& options_;
+  text::Listing listing_;
   BatchedPlan planned_;
   std::vector<std::string> addresses_;  ///< Of each slot.
   std::vector<std::string> parameters_, aligned_;
@@ -248,7 +259,7 @@ int launch(Kernel* kernel, long long blocks, int threads, unsigned long long (&w
 
 std::string print_standalone(const Graph& graph, const text::Annotations& annotations,
                              const CudaTarget& target, const SourceOptions& options) {
-  check_identifier(options.name);
+  check_identifier(options.name, Language::Cuda);
   return StandalonePrinter(graph, annotations, target, options).print();
 }
 

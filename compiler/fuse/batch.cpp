@@ -1,5 +1,9 @@
 #include "compiler/fuse/batch.h"
 
+#include <map>
+
+#include <llvm/ADT/StringExtras.h>
+
 #include "compiler/fuse/generalize.h"
 #include "compiler/fuse/partition.h"
 #include "compiler/fuse/summary.h"
@@ -9,9 +13,11 @@
 namespace tvjit {
 namespace {
 
+constexpr std::string_view kRefusal = "the leading extent cannot be a run-time argument: ";
+
 template <class... Values>
 [[noreturn]] void refuse(const char* why, const Values&... values) {
-  fail("the leading extent cannot be a run-time argument: {0}", format(why, values...));
+  fail("{0}{1}", kRefusal, format(why, values...));
 }
 
 bool has_batch_term(Expr expr) {
@@ -90,6 +96,52 @@ class BatchAdder {
   llvm::DenseMap<Expr, Expr> moved_;
 };
 
+using Inputs = std::map<int, const GraphNode*>;
+
+/// Every output's element and every index check, with the items along kBatchAxis.
+llvm::SmallVector<Expr> values_by_item(Arena& arena, const Graph& graph, int64_t batch) {
+  const Placements placements = input_placements(graph);
+  Composer composer(graph, placements, arena, false);
+  llvm::SmallVector<Expr> values;
+  for (const Output& output : graph.outputs) {
+    Point point = composer.every_point(graph[output.node].shape, graph[output.node].type);
+    point.coordinates = item_coordinates(arena, graph[output.node].shape, batch);
+    values.push_back(composer.element(output.node, point));
+  }
+  llvm::append_range(values, composer.checks());
+  return values;
+}
+
+/// The plan whose items are those of the input in the buffer `leader`.
+BatchedPlan plan_along(const Graph& graph, const Inputs& inputs, int leader, BufferName name_of) {
+  const int64_t batch = inputs.at(leader)->shape[0];
+  const auto item_bytes = [&](int buffer) -> std::optional<int64_t> {
+    const Shape layout = layout_of(*inputs.at(buffer));
+    if (layout.rank() == 0 || layout.dims[0] % batch != 0 || layout.strides[0] < 0) return std::nullopt;
+    return layout.dims[0] / batch * layout.strides[0] * size_of(inputs.at(buffer)->type);
+  };
+  Arena arena;
+  const auto strides = batch_strides(values_by_item(arena, graph, batch), item_bytes, name_of);
+  if (strides.lookup(leader) == 0) refuse("the result does not follow it");
+
+  BatchedPlan result{
+      .plan = make_plan(first_items(graph, batch), Execution::Gpu), .batch = batch, .strides = strides};
+  if (result.plan.scratch_bytes > 0) refuse("the program needs more than one pass");
+  for (const Placement& output : result.plan.outputs)
+    result.strides[output.slot] = result.plan.slots[output.slot].bytes;
+  for (Step& step : result.plan.steps) {
+    step.nest.is_wide = true;
+    // The inputs still span all the items of the graph.
+    for (Buffer& buffer : step.nest.buffers)
+      buffer.end = buffer.end - (batch - 1) * strides.lookup(buffer.slot);
+    auto [nest, parameters] = at_first_sight(step.nest);
+    BatchAdder(nest, result.strides, batch).run();
+    step.nest = std::move(nest);
+    result.parameters.push_back(std::move(parameters));
+  }
+  return result;
+}
+
 }  // namespace
 
 Coordinates item_coordinates(Arena& arena, const Dims& shape, int64_t batch) {
@@ -103,66 +155,51 @@ Coordinates item_coordinates(Arena& arena, const Dims& shape, int64_t batch) {
   return coordinates;
 }
 
-llvm::DenseMap<int, int64_t> batch_strides(
-    llvm::ArrayRef<Expr> values, llvm::function_ref<std::optional<int64_t>(int buffer)> item_bytes) {
+std::string batched_shape(const Dims& shape, int64_t batch) {
+  return to_string(shape).replace(1, std::to_string(shape[0]).size(),
+                                  shape[0] == batch ? "batch" : format("{0} * batch", shape[0] / batch));
+}
+
+llvm::DenseMap<int, int64_t> batch_strides(llvm::ArrayRef<Expr> values,
+                                           llvm::function_ref<std::optional<int64_t>(int buffer)> item_bytes,
+                                           BufferName name_of) {
   llvm::DenseMap<int, int64_t> strides;
   for (Expr node : nodes_under(values)) {
     if (llvm::any_of(node->operands.drop_front(node->kind == Kind::Load ? 1 : 0), has_batch_term))
-      refuse("items are treated differently, or mixed, in {0}, where i{1} is the item", to_string(node),
-             kBatchAxis);
+      refuse("items are mixed or treated differently, as by a pad, roll, reshape or arange along that axis");
     if (node->kind != Kind::Load) continue;
     int64_t bytes = 0;
     for (Term term : terms_of(node[0]))
       if (has_batch_term(index_of(term.atom))) bytes = term.coefficient * size_of(node->type);
     const auto buffer = static_cast<int>(node->number);
     if (strides.try_emplace(buffer, bytes).first->second != bytes)
-      refuse("input {0} is read both item by item and across items", buffer);
+      refuse("{0} is read both item by item and across items", name_of(buffer));
     if (bytes != 0 && bytes != item_bytes(buffer))
-      refuse("the items of the result do not come from those of input {0}, one from each and in order",
-             buffer);
+      refuse("the items of the result do not come from those of {0}, one from each and in order",
+             name_of(buffer));
   }
   if (llvm::all_of(strides, [](const auto& entry) { return entry.second == 0; }))
     refuse("the result does not follow the leading axis of any input");
   return strides;
 }
 
-BatchedPlan plan_any_batch(const Graph& graph) {
+BatchedPlan plan_any_batch(const Graph& graph, BufferName name_of) {
   for (const Split split : partition(graph, graph.outputs))
     if (split != Split::None) refuse("the program needs more than one pass, since {0}", explain(split));
-  const Placements placements = input_placements(graph);
-  llvm::DenseMap<int, const GraphNode*> inputs;
-  for (const auto& [node, placement] : placements) inputs[placement.slot] = &graph[node];
-  if (inputs.empty() || inputs[0]->shape.empty()) refuse("the first input has no leading axis");
-  const int64_t batch = inputs[0]->shape[0];
-
-  Arena arena;
-  Composer composer(graph, placements, arena, false);
-  llvm::SmallVector<Expr> values;
-  for (const Output& output : graph.outputs) {
-    Point point = composer.every_point(graph[output.node].shape, graph[output.node].type);
-    point.coordinates = item_coordinates(arena, graph[output.node].shape, batch);
-    values.push_back(composer.element(output.node, point));
+  Inputs inputs;
+  for (const auto& [node, placement] : input_placements(graph)) inputs[placement.slot] = &graph[node];
+  std::vector<std::string> reasons;
+  for (const auto& [buffer, input] : inputs) {
+    if (input->shape.empty()) continue;
+    try {
+      return plan_along(graph, inputs, buffer, name_of);
+    } catch (const ValueError& error) {
+      llvm::StringRef why = error.what();
+      if (!why.consume_front(kRefusal)) throw;
+      reasons.push_back(format("for that of {0}, {1}", name_of(buffer), why));
+    }
   }
-  llvm::append_range(values, composer.checks());
-
-  BatchedPlan result{make_plan(first_items(graph, batch), Execution::Gpu)};
-  result.strides = batch_strides(values, [&](int buffer) -> std::optional<int64_t> {
-    const Shape layout = layout_of(*inputs[buffer]);
-    if (layout.rank() == 0 || layout.dims[0] % batch != 0 || layout.strides[0] < 0) return std::nullopt;
-    return layout.dims[0] / batch * layout.strides[0] * size_of(inputs[buffer]->type);
-  });
-  if (result.strides.lookup(0) == 0) refuse("the result does not follow the leading axis of the first input");
-  if (result.plan.scratch_bytes > 0) refuse("the program needs more than one pass");
-  for (const Placement& output : result.plan.outputs)
-    result.strides[output.slot] = result.plan.slots[output.slot].bytes;
-  for (Step& step : result.plan.steps) {
-    step.nest.is_wide = true;
-    auto [nest, parameters] = at_first_sight(step.nest);
-    BatchAdder(nest, result.strides, batch).run();
-    step.nest = std::move(nest);
-    result.parameters.push_back(std::move(parameters));
-  }
-  return result;
+  refuse("{0}", reasons.empty() ? "no input has a leading axis" : llvm::join(reasons, "; "));
 }
 
 }  // namespace tvjit

@@ -41,8 +41,7 @@ Expr index_in(Expr value) {
   if (value->kind != Kind::FromIndex || !(value->range == value[0]->range))
     fail(
         "an index map's offsets must be sums, products with numbers, quotients, remainders, minima and bit "
-        "operations of its "
-        "coordinates that cannot overflow, but a part of these is {0}",
+        "operations of its coordinates that cannot overflow, but a part of these is {0}",
         to_string(value));
   return value[0];
 }

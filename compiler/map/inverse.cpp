@@ -132,8 +132,7 @@ std::optional<CaseMap> invert_one(Arena& arena, const CaseMap& map, int64_t size
 
 std::optional<CaseMap> find_inverse(Arena& arena, llvm::ArrayRef<CaseMap> factors, int64_t size) {
   if (size == 0) return CaseMap{{0}};
-  // One factor may repeat elements that a later one never reads, so the longest group that can be inverted
-  // is.
+  // One factor may repeat elements that a later one never reads, so longer groups are tried first.
   std::vector<CaseMap> groups{factors[0]};
   for (const CaseMap& factor : factors.drop_front()) groups.push_back(compose(groups.back(), factor));
   for (size_t count = factors.size(); count > 0; --count) {

@@ -125,8 +125,7 @@ Bounded<int> vector_width(const CaseMap& map, int axis, int most) {
   int width = 1;
   for (; width <= most / 2 && map.shape[axis] % (2 * int64_t{width}) == 0; width *= 2) {
     if (map.cases.empty()) continue;
-    // With vectors of `lanes`, the map equals one that rounds the first lane's offset down and counts on from
-    // it.
+    // A map in vectors equals one that rounds the first lane's offset down and counts on from there.
     Arena& arena = *map.cases[0].offset->arena;
     const int lanes = 2 * width, last = map.shape.size();
     Dims shape = map.shape;

@@ -10,7 +10,10 @@
 namespace tvjit {
 
 /// An extent along x, y and z, as CUDA's `dim3`.
-struct Extent3 {
+struct TVJIT_API Extent3 {
+  /// From up to three extents. Those left out are 1.
+  static Extent3 of(const Dims& extents);
+
   int64_t x = 1, y = 1, z = 1;
 };
 
@@ -23,11 +26,9 @@ struct LaunchOptions {
 /// One argument of a Kernel, and the form in which it arrives.
 struct KernelArgument {
   enum class Form : uint8_t {
-    /// A tensor is an accessor, with `x(i, j)`, `x.shape(axis)`, `x.contains(i, j)`, `kRank` and `ValueType`.
-    /// Its
-    /// views, gathers and arithmetic are inlined, and its coordinates must lie in its shape. A number is a
-    /// `bool`, a
-    /// 64-bit integer or a `double`.
+    /// A tensor is an accessor, with `x(i, j)`, `x.shape(axis)`, `x.contains(i, j)`, `kRank` and
+    /// `ValueType`. Its views, gathers and arithmetic are inlined, and its coordinates must lie in its shape.
+    /// A number is a `bool`, a 64-bit integer or a `double`.
     Inline,
     Readable,  ///< Evaluated, as a `tvjit::FullTensorWrap<const T, N>`.
     Writable,  ///< As a `tvjit::FullTensorWrap<T, N>`, under the rules of any write.
@@ -54,6 +55,7 @@ class TVJIT_API Kernel {
   Kernel(std::string source, std::string entry, std::string file_name = "kernel.cu");
 
   /// Runs on the current stream of the tensors' GPU, compiling first for arguments of a new structure.
+  /// Accessors and readable tensors give what they held before the launch, whatever it writes.
   void launch(const LaunchOptions& options, std::span<const KernelArgument> arguments) const;
   void launch(const LaunchOptions& options, std::initializer_list<KernelArgument> arguments) const {
     launch(options, std::span(arguments));

@@ -15,8 +15,8 @@ namespace tvjit {
 struct IndexMap::State {
   Arena arena;
   CaseMap map;
-  std::vector<CaseMap>
-      factors;  ///< They compose to `map`, outermost first. An inverse is often found only for these.
+  /// They compose to `map`, outermost first. An inverse is often found only for these.
+  std::vector<CaseMap> factors;
 };
 
 namespace {
@@ -109,6 +109,8 @@ IndexMap::IndexMap(const Shape& shape, int64_t offset)
 IndexMap IndexMap::from_offsets(const Dims& shape, const Tensor& offsets, const Tensor& valid) {
   if (!is_integer(offsets.dtype()))
     fail<TypeError>("from_offsets: the offsets must be integers, not {0}", offsets.dtype());
+  if (valid.defined() && valid.dtype() != DType::Bool)
+    fail<TypeError>("from_offsets: the validity must be bool, not {0}", valid.dtype());
   std::vector outputs{offsets.broadcast_to(shape)};
   if (valid.defined()) outputs.push_back(valid.broadcast_to(shape));
   const Graph graph = record_graph(outputs, Views::AsRecorded).graph;
@@ -197,8 +199,7 @@ Tensor IndexMap::apply(const Tensor& source, Scalar fill) const {
   TensorOfIndex tensor_of(shape());
   Tensor result = full(source.dtype(), shape(), fill);
   for (const auto& [condition, offset] : state_->map.cases) {
-    // Each guard indexes an axis along which the source only repeats, and is out of range just where it
-    // fails.
+    // Each guard indexes a new axis of one element, and is out of range just where it fails.
     Selection selection{source.flatten(), 0, {tensor_of(offset)}};
     Tensor valid;
     for (Expr guard : guards_of(condition)) {

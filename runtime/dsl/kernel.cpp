@@ -32,8 +32,6 @@ struct Signature {
   Form form;
   DType type;
   int rank;  ///< -1 for a number.
-
-  [[nodiscard]] bool is_accessor() const { return form == Form::Inline && rank >= 0; }
 };
 
 std::vector<Signature> signature_of(std::span<const KernelArgument> arguments) {
@@ -99,7 +97,7 @@ Device device_of(std::span<const KernelArgument> arguments) {
     const Node::Traits& traits = Node::of(*tensor).traits;
     if (traits.is_symbolic || Trace::current())
       fail("a Kernel needs tensors that have elements, so it cannot be launched inside a Function");
-    if (!traits.is_pinned && argument.form == Form::Inline) continue;
+    if (!traits.is_pinned && argument.form != Form::Writable) continue;
     if (!traits.device.is_cuda() || device.value_or(traits.device) != traits.device)
       fail("a Kernel's tensors must be on one GPU, but one is on {0}; move it with to()",
            traits.device.to_string());
@@ -108,56 +106,131 @@ Device device_of(std::span<const KernelArgument> arguments) {
   return device.value_or(Device::cuda());
 }
 
+/// The `__global__` function that makes the arguments and calls the user's. It takes the members of the
+/// accessors, and then the words of the other arguments.
+class EntryPrinter {
+ public:
+  void add_accessor(const Nest& nest, const Box& box, DType type) {
+    const std::string name = format("Lazy{0}", values_.size());
+    const cuda::Accessor accessor = cuda::print_accessor(nest, box, type, name, callees_);
+    classes_ += accessor.text;
+    std::vector<std::string> names;
+    for (const ir::Argument& member : accessor.members) {
+      const bool is_fault = member.kind == ir::Argument::Kind::Fault;
+      names.push_back(is_fault ? member.name : format("a{0}_{1}", values_.size(), member.name));
+      if (is_fault && std::exchange(has_fault_, true)) continue;  // One record serves all.
+      parameters_.push_back(format("decltype({0}::{1}) {2}", name, member.name, names.back()));
+      members_.push_back(member);
+    }
+    values_.push_back(format("{0}{{{1}}", name, llvm::join(names, ", ")));
+  }
+
+  void add_number(DType type) { values_.push_back(add_word(cuda::element_type_name(type), "")); }
+
+  void add_memory(const Signature& argument) {
+    const auto add_each = [&](const char* what) {
+      std::vector<std::string> names(argument.rank);
+      for (auto [axis, name] : llvm::enumerate(names))
+        name = add_word("tvjit::LongIndex", format("_{0}{1}", what, axis));
+      return "{" + llvm::join(names, ", ") + "}";
+    };
+    const std::string data = add_word("void*", ""), strides = add_each("stride"),
+                      extents = add_each("extent");
+    values_.push_back(format("tvjit::FullTensorWrap<{0}{1}, {2}>({3}, {4}, {5})",
+                             argument.form == Form::Readable ? "const " : "",
+                             cuda::element_type_name(argument.type), argument.rank, data, strides, extents));
+  }
+
+  [[nodiscard]] std::string text(const std::string& name, const std::string& callee) const {
+    return format(R"(namespace tvjit_accessors {{
+
+{0}{1}extern "C" __global__ void {2}(
+    {3}) {{
+  ::{4}({5});
+}
+
+}  // namespace tvjit_accessors
+)",
+                  cuda::print_helpers(callees_), classes_, name,
+                  llvm::join(llvm::concat<const std::string>(parameters_, words_), ",\n    "), callee,
+                  llvm::join(values_, ",\n      "));
+  }
+
+  [[nodiscard]] const std::vector<ir::Argument>& members() const { return members_; }
+
+ private:
+  std::string add_word(const std::string& type, const std::string& suffix) {
+    const std::string name = format("a{0}{1}", values_.size(), suffix);
+    words_.push_back(type + " " + name);
+    return name;
+  }
+
+  std::set<std::string> callees_;
+  std::string classes_;
+  std::vector<std::string> parameters_, words_, values_;
+  std::vector<ir::Argument> members_;
+  bool has_fault_ = false;
+};
+
+/// Evaluates the values that read what the kernel writes, and copies the views that it reads of that.
+std::vector<KernelArgument> with_reads_first(std::span<const KernelArgument> given, Device device) {
+  llvm::SmallVector<Node*, 4> written;
+  for (const auto& [value, form] : given) {
+    if (form != Form::Writable) continue;
+    written.push_back(&Node::of(std::get<Tensor>(value)));
+    check_writable_layout(*written.back());
+    prepare_write(*written.back());
+  }
+  std::vector arguments(given.begin(), given.end());
+  for (auto& [value, form] : arguments) {
+    auto* tensor = std::get_if<Tensor>(&value);
+    if (!tensor || form == Form::Writable) continue;
+    if (form == Form::Readable) *tensor = tensor->to(device).eval();
+    if (llvm::any_of(written, [&](const Node* other) { return share_memory(Node::of(*tensor), *other); }))
+      *tensor = tensor->copy();
+  }
+  return arguments;
+}
+
+/// The arguments that are not accessors, as the entry takes them.
+struct PlainArguments {
+  explicit PlainArguments(std::span<const KernelArgument> arguments) {
+    for (const auto& [value, form] : arguments) {
+      if (const auto* number = std::get_if<Scalar>(&value))
+        words.push_back(bits_of(*number, default_type(*number))[0]);
+      if (form == Form::Inline) continue;
+      const Node& node = Node::of(std::get<Tensor>(value).eval());
+      const Location place = (GraphLock(), node.location());
+      words.push_back(place.address);
+      for (int64_t stride : place.strides)
+        words.push_back(static_cast<uint64_t>(stride) * size_of(node.type));
+      words.append(node.shape.begin(), node.shape.end());
+      memories.emplace_back(place.storage, form == Form::Writable);
+    }
+  }
+
+  llvm::SmallVector<uint64_t, 32> words;
+  llvm::SmallVector<std::pair<StoragePtr, bool>, 4> memories;  ///< With whether each is written.
+};
+
 }  // namespace
 
 struct Kernel::State {
-  /// The entry takes the members of the accessors, and then the words of the other arguments.
   [[nodiscard]] PrintedKernel print(const Nest& nest, llvm::ArrayRef<Signature> signature) const {
-    PrintedKernel kernel{.blocks = nest.arena->index(1), .threads = nest.arena->index(1)};
-    std::set<std::string> callees;
-    std::string classes;
-    std::vector<std::string> members, words, values;
-    bool has_fault = false;
+    EntryPrinter printer;
     const Box* box = nest.boxes.data();
     for (const Signature& argument : signature) {
-      const std::string type = cuda::element_type_name(argument.type), name = format("a{0}", values.size());
-      std::vector<std::string> names;
-      if (argument.is_accessor()) {
-        const std::string accessor = format("Lazy{0}", values.size());
-        const auto [text, own] = cuda::print_accessor(nest, *box++, argument.type, accessor, callees);
-        classes += text;
-        for (const ir::Argument& member : own) {
-          const bool is_fault = member.kind == ir::Argument::Kind::Fault;
-          names.push_back(is_fault ? member.name : format("{0}_{1}", name, member.name));
-          if (is_fault && std::exchange(has_fault, true)) continue;  // One record serves all.
-          members.push_back(format("decltype({0}::{1}) {2}", accessor, member.name, names.back()));
-          kernel.arguments.push_back(member);
-        }
-        values.push_back(format("{0}{{{1}}", accessor, llvm::join(names, ", ")));
-        continue;
-      }
-      words.push_back(format("{0} {1}", argument.rank < 0 ? type : "void*", name));
-      for (int k = 0; k < 2 * argument.rank; ++k) {
-        names.push_back(
-            format("{0}_{1}{2}", name, k < argument.rank ? "stride" : "extent", k % argument.rank));
-        words.push_back("tvjit::LongIndex " + names.back());
-      }
-      values.push_back(argument.rank < 0
-                           ? name
-                           : format("tvjit::FullTensorWrap<{0}{1}, {2}>({3}, {{{4}}, {{{5}})",
-                                    argument.form == Form::Readable ? "const " : "", type, argument.rank,
-                                    name, llvm::join(llvm::ArrayRef(names).take_front(argument.rank), ", "),
-                                    llvm::join(llvm::ArrayRef(names).drop_front(argument.rank), ", ")));
+      if (argument.rank < 0)
+        printer.add_number(argument.type);
+      else if (argument.form == Form::Inline)
+        printer.add_accessor(nest, *box++, argument.type);
+      else
+        printer.add_memory(argument);
     }
-    llvm::append_range(members, words);
-    kernel.source.name = "tvjit_" + entry;
-    kernel.source.text = format(
-        "{0}\n#line 1 \"{1}\"\n{2}\n\n#line 1 \"generated by tvjit\"\nnamespace tvjit_generated {{\n\n{3}{4}"
-        "extern \"C\" __global__ void {5}(\n    {6}) {{\n  ::{7}({8});\n}\n\n}  // namespace "
-        "tvjit_generated\n",
-        kDeviceHeaders, file_name, source, cuda::print_helpers(callees), classes, kernel.source.name,
-        llvm::join(members, ",\n    "), entry, llvm::join(values, ",\n      "));
-    return kernel;
+    const std::string name = "tvjit_" + entry;
+    const std::string text = format("{0}\n#line 1 \"{1}\"\n{2}\n\n#line 1 \"generated by tvjit\"\n{3}",
+                                    kDeviceHeaders, file_name, source, printer.text(name, entry));
+    return {{name, text}, printer.members(), nest.arena->index(1), nest.arena->index(1)};
   }
 
   /// The kernel for the graph of the accessors, or null if some of them had to be evaluated first.
@@ -189,10 +262,16 @@ struct Kernel::State {
   BoundedCache<const BoundKernel> bound{256};
 };
 
+Extent3 Extent3::of(const Dims& extents) {
+  if (extents.size() > 3)
+    fail("a grid or block has at most three extents, but {0} has {1}", extents, extents.size());
+  const auto along = [&](int axis) { return axis < extents.size() ? extents[axis] : 1; };
+  return {along(0), along(1), along(2)};
+}
+
 Kernel::Kernel(std::string source, std::string entry, std::string file_name) {
-  check_identifier(entry);
-  // The name goes between the quotes of a `#line`, and a byte-order mark is an error anywhere but at the very
-  // start.
+  check_identifier(entry, Language::Cuda);
+  // The name goes between the quotes of a `#line`, and a byte-order mark may only start a file.
   std::ranges::replace_if(
       file_name, [](char c) { return c == '"' || c == '\\' || (llvm::isASCII(c) && !llvm::isPrint(c)); },
       '_');
@@ -215,37 +294,10 @@ void Kernel::launch(const LaunchOptions& options, std::span<const KernelArgument
   const LaunchShape shape = checked_shape(options);
   const std::vector<Signature> signature = signature_of(arguments);
   const Device device = device_of(arguments);
-  for (const auto& [value, form] : arguments) {
-    if (form != Form::Writable) continue;
-    check_writable_layout(Node::of(std::get<Tensor>(value)));
-    prepare_write(Node::of(std::get<Tensor>(value)));
-  }
+  const std::vector<KernelArgument> ready = with_reads_first(arguments, device);
+  const PlainArguments plain(ready);
 
-  llvm::SmallVector<uint64_t, 32> words;
-  llvm::SmallVector<std::pair<StoragePtr, bool>, 4> memories;
-  for (const auto& [value, form] : arguments) {
-    if (const auto* number = std::get_if<Scalar>(&value))
-      words.push_back(bits_of(*number, default_type(*number))[0]);
-    if (form == Form::Inline) continue;
-    const Node& node = Node::of(std::get<Tensor>(value).eval());
-    const Location place = (GraphLock(), node.location());
-    words.push_back(place.address);
-    for (int64_t stride : place.strides) words.push_back(static_cast<uint64_t>(stride) * size_of(node.type));
-    words.append(node.shape.begin(), node.shape.end());
-    memories.emplace_back(place.storage, form == Form::Writable);
-  }
-
-  // Every value that reads what the kernel writes has been evaluated. A view of it is copied, so that reads
-  // come first.
-  std::vector<Tensor> accessors = accessors_among(arguments);
-  for (Tensor& tensor : accessors) {
-    const Node& node = Node::of(tensor);
-    const auto shows = [&](const KernelArgument& other) {
-      return other.form == Form::Writable && share_memory(node, Node::of(std::get<Tensor>(other.value)));
-    };
-    if (llvm::any_of(arguments, shows)) tensor = tensor.copy();
-  }
-
+  std::vector<Tensor> accessors = accessors_among(ready);
   std::optional<Call> call;
   std::shared_ptr<const BoundKernel> kernel;
   while (!kernel) {
@@ -266,8 +318,8 @@ void Kernel::launch(const LaunchOptions& options, std::span<const KernelArgument
     memory.push_back({&buffer.storage, buffer.address});
   }
   llvm::SmallVector<Use, 8> uses;
-  for (const auto& [storage, writes] : memories) uses.push_back({&storage, writes});
-  kernel->launch(backend_of(device), shape, memory, bits_of(call->scalars), words, uses);
+  for (const auto& [storage, writes] : plain.memories) uses.push_back({&storage, writes});
+  kernel->launch(backend_of(device), shape, memory, bits_of(call->scalars), plain.words, uses);
 }
 
 }  // namespace tvjit
