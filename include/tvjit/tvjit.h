@@ -313,6 +313,113 @@ TVJIT_API tvjit_status tvjit_program_dump(const tvjit_program* program, const ch
                                           char** out);
 TVJIT_API void tvjit_string_free(char* text);
 
+// Index maps
+
+typedef struct tvjit_map tvjit_map;
+
+enum { TVJIT_MAP_VIEW, TVJIT_MAP_STRIDED, TVJIT_MAP_PIECEWISE, TVJIT_MAP_GENERAL };
+enum { TVJIT_NO, TVJIT_YES, TVJIT_UNKNOWN };
+enum { TVJIT_LANGUAGE_C, TVJIT_LANGUAGE_CUDA, TVJIT_LANGUAGE_PYTHON };
+// clang-format off
+enum { TVJIT_NODE_AXIS, TVJIT_NODE_SUM, TVJIT_NODE_QUOTIENT, TVJIT_NODE_MINIMUM, TVJIT_NODE_AND,
+       TVJIT_NODE_OR, TVJIT_NODE_XOR };
+// clang-format on
+
+/// These three are the parts of `MapExpressions`.
+typedef struct tvjit_map_node {
+  int32_t kind;
+  int64_t number;
+  const int* operands;
+  const int64_t* coefficients;  ///< Of a sum alone.
+  size_t operand_count;
+} tvjit_map_node;
+
+typedef struct tvjit_map_case {
+  const int* guards;
+  size_t guard_count;
+  int offset;
+} tvjit_map_case;
+
+typedef struct tvjit_map_box {
+  tvjit_dims lower, upper;
+  const tvjit_map_case* cases;
+  size_t case_count;
+} tvjit_map_box;
+
+typedef struct tvjit_map_form {
+  int32_t kind;
+  tvjit_dims extents, strides;  ///< With `offset`, the stride map of the first two kinds.
+  int64_t offset;
+  const tvjit_map_node* nodes;
+  size_t node_count;
+  const tvjit_map_box* boxes;
+  size_t box_count;
+} tvjit_map_form;
+
+typedef struct tvjit_span {
+  int64_t first, last;
+  bool is_exact;
+} tvjit_span;
+
+typedef struct tvjit_width {
+  int32_t elements;
+  bool is_exact;
+} tvjit_width;
+
+TVJIT_API tvjit_status tvjit_map_of(const tvjit_tensor* chain, tvjit_map** out);
+/// No strides means row-major.
+TVJIT_API tvjit_status tvjit_map_from_strides(tvjit_dims shape, tvjit_dims strides, int64_t offset,
+                                              tvjit_map** out);
+/// `valid` may be null.
+TVJIT_API tvjit_status tvjit_map_from_offsets(tvjit_dims shape, const tvjit_tensor* offsets,
+                                              const tvjit_tensor* valid, tvjit_map** out);
+/// One of `coordinates(shape)`.
+TVJIT_API tvjit_status tvjit_coordinate(tvjit_dims shape, int64_t axis, tvjit_tensor** out);
+TVJIT_API void tvjit_map_free(tvjit_map* map);
+
+/// Valid as long as the map.
+TVJIT_API tvjit_status tvjit_map_shape(const tvjit_map* map, tvjit_dims* out);
+TVJIT_API tvjit_status tvjit_map_get_form(const tvjit_map* map, tvjit_map_form** out);
+TVJIT_API void tvjit_map_form_free(tvjit_map_form* form);
+/// Gives TVJIT_NONE where the map is invalid.
+TVJIT_API tvjit_status tvjit_map_at(const tvjit_map* map, tvjit_dims coordinate, int64_t* out);
+TVJIT_API tvjit_status tvjit_map_then(const tvjit_map* map, const tvjit_map* inner, tvjit_map** out);
+/// `source` may be null.
+TVJIT_API tvjit_status tvjit_map_inverse(const tvjit_map* map, const tvjit_dims* source, tvjit_map** out);
+/// These two give TVJIT_NO, TVJIT_YES or TVJIT_UNKNOWN.
+TVJIT_API tvjit_status tvjit_map_equals(const tvjit_map* map, const tvjit_map* other, int32_t* out);
+TVJIT_API tvjit_status tvjit_map_overlaps_itself(const tvjit_map* map, int32_t* out);
+TVJIT_API tvjit_status tvjit_map_span(const tvjit_map* map, tvjit_span* out);
+TVJIT_API tvjit_status tvjit_map_vector_width(const tvjit_map* map, int64_t axis, int32_t most,
+                                              tvjit_width* out);
+TVJIT_API tvjit_status tvjit_map_apply(const tvjit_map* map, const tvjit_tensor* source, tvjit_operand fill,
+                                       tvjit_tensor** out);
+TVJIT_API tvjit_status tvjit_map_source(const tvjit_map* map, int32_t language, const char* name,
+                                        bool any_batch, char** out);
+
+// The caller's own CUDA kernels
+
+typedef struct tvjit_kernel tvjit_kernel;
+
+enum { TVJIT_AS_INLINE, TVJIT_AS_READABLE, TVJIT_AS_WRITABLE };
+typedef struct tvjit_kernel_argument {
+  tvjit_operand value;
+  int32_t form;
+} tvjit_kernel_argument;
+
+typedef struct tvjit_launch_options {
+  tvjit_dims grid, block;  ///< Along x, y and z. Those left out are 1.
+  int32_t shared_bytes;
+} tvjit_launch_options;
+
+TVJIT_API tvjit_status tvjit_kernel_new(const char* source, const char* entry, const char* file_name,
+                                        tvjit_kernel** out);
+TVJIT_API void tvjit_kernel_free(tvjit_kernel* kernel);
+TVJIT_API tvjit_status tvjit_kernel_launch(const tvjit_kernel* kernel, tvjit_launch_options options,
+                                           const tvjit_kernel_argument* arguments, size_t count);
+TVJIT_API tvjit_status tvjit_kernel_source(const tvjit_kernel* kernel, const tvjit_kernel_argument* arguments,
+                                           size_t count, char** out);
+
 // Devices, streams, memory and threads
 
 TVJIT_API tvjit_status tvjit_device_parse(const char* text, tvjit_device* out);

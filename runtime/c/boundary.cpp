@@ -3,13 +3,6 @@
 namespace tvjit::c {
 namespace {
 
-/// Whether C has a constant of the same value for each of the `count` enumerators.
-template <class Enum>
-constexpr bool agree(std::initializer_list<std::pair<int, Enum>> pairs, size_t count) {
-  return pairs.size() == count &&
-         std::ranges::all_of(pairs, [](auto pair) { return pair.first == static_cast<int>(pair.second); });
-}
-
 using enum DType;
 // clang-format off
 static_assert(agree<DType>({{TVJIT_BOOL, Bool}, {TVJIT_I8, I8}, {TVJIT_I16, I16}, {TVJIT_I32, I32},

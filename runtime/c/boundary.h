@@ -79,6 +79,13 @@ Enum choice(int32_t value, size_t count, const char* what) {
   return static_cast<Enum>(value);
 }
 
+/// Whether C has a constant of the same value for each of the `count` enumerators.
+template <class Enum>
+constexpr bool agree(std::initializer_list<std::pair<int, Enum>> pairs, size_t count) {
+  return pairs.size() == count &&
+         std::ranges::all_of(pairs, [](auto pair) { return pair.first == static_cast<int>(pair.second); });
+}
+
 // From C to C++.
 inline const Tensor& in(const tvjit_tensor* x) { return need(x, "a tensor")->tensor; }
 inline const char* in(const char* text) { return need(text, "a string"); }

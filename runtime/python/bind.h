@@ -14,5 +14,6 @@ void bind_indexing(TensorClass& tensor);
 void bind_buffer(nb::module_& module, TensorClass& tensor);
 void bind_dlpack(nb::module_& module, TensorClass& tensor);
 void bind_function(nb::module_& module);
+void bind_dsl(nb::module_& module);
 
 }  // namespace tvjit::python

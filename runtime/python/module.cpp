@@ -87,4 +87,5 @@ NB_MODULE(_core, module) {
   bind_buffer(module, tensor);
   bind_dlpack(module, tensor);
   bind_function(module);
+  bind_dsl(module);
 }

@@ -1,5 +1,5 @@
 # These use the shared library, as a caller would.
-add_executable(test_c main.c operations_test.c runtime_test.c)
+add_executable(test_c main.c dsl_test.c operations_test.c runtime_test.c)
 set_target_properties(test_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_compile_options(test_c PRIVATE -O0 -pedantic-errors)
 target_link_libraries(test_c PRIVATE tvjit)

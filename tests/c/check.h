@@ -35,4 +35,6 @@ void test_dlpack(tvjit_device device);
 void test_function(tvjit_device device);
 void test_program(tvjit_device device);
 void test_device(tvjit_device device);
+void test_maps(tvjit_device device);
+void test_kernel(tvjit_device device);
 void test_host_hooks(tvjit_device device);

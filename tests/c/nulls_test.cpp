@@ -42,6 +42,9 @@ TEST(CApi, FreeingNullDoesNothingAndKeepsTheMessage) {
   tvjit_memory_free(nullptr);
   tvjit_function_free(nullptr);
   tvjit_program_free(nullptr);
+  tvjit_map_free(nullptr);
+  tvjit_map_form_free(nullptr);
+  tvjit_kernel_free(nullptr);
   tvjit_stream_scope_free(nullptr);
   tvjit_string_free(nullptr);
   EXPECT_STREQ(tvjit_last_error(), "tvjit_get_stats: the place for the result is null");

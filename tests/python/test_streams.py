@@ -175,6 +175,15 @@ def test_work_lands_in_order_on_the_current_stream(driver, stream):
     assert set(x.consumers) == {stream}
 
 
+def test_a_kernel_lands_in_order_on_the_current_stream(driver, stream):
+    x, out = Array(driver, stream), Array(driver, stream)
+    source = (
+        "template <class O, class X> __device__ void f(O o, X x) { *o.ptr(threadIdx.x) = x(threadIdx.x); }"
+    )
+    tvjit.Kernel(source, "f").launch(tvjit.writable(out), tvjit.flip(x), grid=1, block=A.size)
+    assert out.tolist() == A[::-1].tolist()
+
+
 def test_an_exchange_table_serves_only_on_the_stream_of_its_library(driver, stream):
     for own, asked in ((stream, []), (driver.new_stream(), [stream])):
         x = array_with_exchange_table(driver, own)
