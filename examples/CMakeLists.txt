@@ -1,9 +1,17 @@
-# Each example checks its own result, so each is a test too, on the host and on the simulated GPU.
-foreach(name image_preprocessing paged_rotary stencil_halos)
-  add_executable(${name} ${name}.cpp)
+# Each example checks its own result, so each is a test too, on the devices that follow its source.
+function(tvjit_example source)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE tvjit)
-  foreach(device cpu cuda)
+  foreach(device ${ARGN})
     add_test(NAME example_${name}_${device} COMMAND ${name} ${device})
     tvjit_test_environment(example_${name}_${device})
   endforeach()
-endforeach()
+endfunction()
+
+tvjit_example(image_preprocessing.cpp cpu cuda)
+tvjit_example(paged_rotary.cpp cpu cuda)
+tvjit_example(stencil_halos.cpp cpu cuda)
+tvjit_example(stencil_language.c cpu cuda)
+tvjit_example(implicit_convolution.cpp cuda)
+tvjit_example(paged_softmax.cpp cuda)

@@ -14,6 +14,9 @@ endif()
 add_executable(cpp_consumer main.cpp)
 target_link_libraries(cpp_consumer PRIVATE tvjit::tvjit)
 add_subdirectory(../c c)
+if(SIMULATOR)
+  add_subdirectory(../standalone standalone)
+endif()
 
 # All that tvjit asks of those who link to it is its headers and C++20.
 foreach(property COMPILE_OPTIONS COMPILE_DEFINITIONS LINK_OPTIONS)
