@@ -13,7 +13,7 @@ using Role = NestPattern::Role;
 constexpr int64_t kLargestFactor = 64;
 /// Extents up to this are worth unrolling.
 constexpr int64_t kShort = 16;
-constexpr int64_t kLargeBytes = 8 << 20;
+
 
 /// Visits a nest's structure and numbers in one fixed order. If it has an arena, it also builds the nest
 /// again there, with whatever `on_number` gives for each magnitude.

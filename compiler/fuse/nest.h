@@ -95,6 +95,8 @@ Stores substitute(llvm::ArrayRef<Store> stores, Substitution& substitution);
 Expr volume_of(Arena& arena, const Box& box);
 /// About how many bytes the kernel loads and stores.
 int64_t estimated_bytes(const Nest& nest);
+/// From this estimate on, a nest outgrows the caches. No kernel serves nests on both sides of it.
+inline constexpr int64_t kLargeBytes = 8 << 20;
 
 /// A few lines for each box.
 std::string to_string(const Nest& nest);

@@ -120,7 +120,23 @@ TEST_F(Movement, GathersOfRowsAndOfElements) {
   for (const DType type : kWidths) {
     check_gather(type, {37, 71}, 0, 53);
     check_gather(type, {37, 71}, 1, 83);
+    check_gather(type, {37, 13}, 1, 21);
+    check_gather(type, {5, 1500}, 1, 130);
   }
+}
+
+TEST_F(Movement, GathersFromReversedAndPaddedRows) {
+  std::vector<uint8_t> indices(40);
+  for (uint8_t& index : indices) index = static_cast<uint8_t>(between(0, 19));
+  check(
+      DType::U16, {9, 20}, [&](const Tensor& x) { return x.flip(1).take(Tensor::from(indices), 1); },
+      [&](const Dims& at) { return at[0] * 20 + 19 - indices[at[1]]; });
+  // A `u8` cannot reach this padding, so its guard drops out, though the table is longer than a row.
+  for (int round = 0; round < 4; ++round)
+    check(
+        DType::U8, {8, 256},
+        [&](const Tensor& x) { return x.pad({{0, 0}, {0, 200}}).take(Tensor::from(indices), 1); },
+        [&](const Dims& at) { return at[0] * 256 + indices[at[1]]; });
 }
 
 // Each moves more than 8 MB, and so is streamed.
@@ -133,6 +149,15 @@ TEST_F(Movement, LargeOutputs) {
   check_permutation(DType::U64, {17, 33, 29, 41}, {2, 0, 3, 1});
   check_padding(DType::U64, 2003, 301, {3, 2}, PadMode::Reflect);
   check_gather(DType::U64, {3001, 251}, 0, 2999);
+  check_gather(DType::U64, {3, 200003}, 1, 190001);
+  check_gather(DType::U64, {2003, 301}, 1, 277);
+}
+
+TEST_F(Movement, LargeKernelsServeOtherShapes) {
+  for (const Dims& shape : std::vector<Dims>{{701, 803}, {903, 605}, {19, 30011}, {30011, 19}}) {
+    check_permutation(DType::U64, shape, {1, 0});
+    check_padding(DType::U64, shape[0], shape[1], {3, 2}, PadMode::Constant);
+  }
 }
 
 TEST_F(Movement, GapsInTheDestinationStayAsTheyWere) {

@@ -77,10 +77,8 @@ Operand vector_maths(Writer& out, const HostTarget& target, const std::string& n
                      llvm::ArrayRef<Operand> operands) {
   const ir::Type type = operands[0].type;
   const int width = target.vector_bytes / size_of(type.element);
-  const char isa = target.vector_bytes == 64                         ? 'e'
-                   : target.vector_bytes == 32 && target.has("avx2") ? 'd'
-                   : target.vector_bytes == 32                       ? 'c'
-                                                                     : 'b';
+  const char half_width_isa = target.has("avx2") ? 'd' : 'c';
+  const char isa = std::array{'b', half_width_isa, 'e'}[target.vector_bytes / 32];
   const std::string callee = format("_ZGV{0}N{1}{2}_{3}{4}", isa, width, std::string(operands.size(), 'v'),
                                     name, type.element == DType::F32 ? "f" : "");
   Operand result;
@@ -97,8 +95,7 @@ Operand vector_maths(Writer& out, const HostTarget& target, const std::string& n
 
 Operand maths(Writer& out, const HostTarget& target, const std::string& name,
               llvm::ArrayRef<Operand> operands) {
-  if (target.is_x86() && target.triple.ends_with("linux-gnu"))
-    return vector_maths(out, target, name, operands);
+  if (target.has_vector_maths) return vector_maths(out, target, name, operands);
   const ir::Type type = operands[0].type;
   Operand result{type, "poison"};
   for (int lane = 0; lane < type.lanes; ++lane) {

@@ -49,7 +49,7 @@ class Printer {
   Operand operator[](Value value) const { return values_.at(value); }
 
   void write(const ir::Block& block) {
-    for (const Value instruction : block) {
+    for (Value instruction : block) {
       Operand result = write(*instruction);
       values_[instruction] = std::move(result);
     }
@@ -57,7 +57,7 @@ class Printer {
 
   Operand write(ir::Instruction& instruction) {
     llvm::SmallVector<Operand, 3> operands;
-    for (const Value operand : instruction.operands) operands.push_back((*this)[operand]);
+    for (Value operand : instruction.operands) operands.push_back((*this)[operand]);
     const ir::Type type = instruction.type;
     switch (instruction.code) {
       case Code::Constant: return constant(type, instruction.immediate);
@@ -119,7 +119,7 @@ class Printer {
   /// A pointer, or a vector of them.
   std::string address(const ir::Instruction& access) {
     const std::string base = (*this)[access.operands[0]].text;
-    const Value offset = access.operands[1];
+    Value offset = access.operands[1];
     // Offsets stay 2^24 short of overflow, so a smaller constant may be added after widening, where it is
     // free.
     if (offset->code == Code::Add && offset->type == ir::Type{DType::I32} &&
@@ -217,7 +217,7 @@ class Printer {
   }
 
   Operand load(const ir::Instruction& access) {
-    const Value mask = access.operands.size() > 2 ? access.operands[2] : nullptr;
+    Value mask = access.operands.size() > 2 ? access.operands[2] : nullptr;
     const std::string before = out_.current_block();
     Operand result;
     std::string source;
@@ -231,7 +231,7 @@ class Printer {
   }
 
   void store(const ir::Instruction& access) {
-    const Value mask = access.operands.size() > 3 ? access.operands[3] : nullptr;
+    Value mask = access.operands.size() > 3 ? access.operands[3] : nullptr;
     const Operand value = (*this)[access.operands[2]];
     guarded(mask, [&] {
       const std::optional<Operand> lanes = lane_mask(access, mask);
@@ -249,8 +249,7 @@ class Printer {
     if (instruction.callee == "prefetch") {
       out_.declare("void @llvm.prefetch.p0(ptr, i32, i32, i32)");
       for_each_address(instruction, [&](int /*lane*/, const std::string& pointer) {
-        out_.line(format("call void @llvm.prefetch.p0(ptr {0}, i32 0, i32 {1}, i32 1)", pointer,
-                         getenv("LOC") ? getenv("LOC") : "3"));
+        out_.line("call void @llvm.prefetch.p0(ptr " + pointer + ", i32 0, i32 3, i32 1)");
       });
     } else if (instruction.callee == "copy") {
       const auto at = [&](int k) {

@@ -24,7 +24,7 @@ Value distance(ir::Builder& builder, Value first, Value last) {
 
 void for_each_step(ir::Builder& builder, Value first, Value last, int64_t step,
                    llvm::function_ref<void(Value)> body) {
-  const Value length = distance(builder, first, last);
+  Value length = distance(builder, first, last);
   if (length->code == Code::Constant && length->immediate > 0 && length->immediate <= step)
     return body(first);
   builder.loop(first, last, builder.index(step), body);

@@ -12,11 +12,11 @@ using ir::Value;
 
 class ChunkEmitter {
  public:
-  ChunkEmitter(ir::Builder& builder, const Tiling& tiling, const HostTarget& target)
+  ChunkEmitter(ir::Builder& builder, Memories& memories, const Tiling& tiling, const HostTarget& target)
       : b_(builder),
         tiling_(tiling),
 
-        memories_(builder),
+        memories_(memories),
         emitter_(builder),
         stores_(tiling.stores),
         regions_(tiling.regions) {
@@ -44,7 +44,7 @@ class ChunkEmitter {
     if (tiling_.halo > 0)
       chunk_.last.back() = b_.binary(Code::Minimum, b_.binary(Code::Add, chunk_.last.back(), tiling_.halo),
                                      number(tiling_.extents.back()));
-    if (!tiling_.prefetched.empty()) next_ = bounds_of(b_.binary(Code::Add, item, knob("AHEAD", 1))).first;
+    if (!tiling_.prefetched.empty()) next_ = bounds_of(b_.binary(Code::Add, item, 1)).first;
     for (const Stage& stage : stages_) stage.begin(emitter_, chunk_, item);
     std::vector<Share> shares;
     for (const Region& region : regions_) {
@@ -109,8 +109,8 @@ class ChunkEmitter {
         first = b_.binary(Code::Maximum, first, number(region.lower[axis]));
         last = b_.binary(Code::Minimum, last, number(region.upper[axis]));
       }
-      const Value length = distance(b_, first, last);
-      const Value fits = b_.binary(Code::LessEqual, b_.index(region.tile[axis]), length);
+      Value length = distance(b_, first, last);
+      Value fits = b_.binary(Code::LessEqual, b_.index(region.tile[axis]), length);
       share.is_tiled = b_.binary(Code::And, share.is_tiled, fits);
       if (!tiling_.may_repeat)
         last = b_.binary(Code::Subtract, last, b_.binary(Code::Remainder, length, region.tile[axis]));
@@ -128,7 +128,7 @@ class ChunkEmitter {
     };
     if (region.is_whole(axis)) return run_at(number(region.lower[axis]));
     if (tiling_.room(axis) == size) return run_at(share.first[axis]);
-    const Value latest = b_.binary(Code::Subtract, share.last[axis], size);
+    Value latest = b_.binary(Code::Subtract, share.last[axis], size);
     const bool overlaps = tiling_.may_repeat && !is_even(region, axis);
     for_each_step(b_, share.first[axis], share.last[axis], size, [&](Value position) {
       run_at(overlaps ? b_.binary(Code::Minimum, position, latest) : position);
@@ -137,7 +137,9 @@ class ChunkEmitter {
 
   void run_tile(const Region& region, const Point& origin) {
     const Point ahead = ahead_of(region, origin);
-    const TileSite site{origin, ahead, tiling_.prefetched, tiling_.writing == Writing::Streamed};
+    TileSite site{origin, ahead, tiling_.prefetched, tiling_.writing == Writing::Streamed};
+    // The condition may not hold where the later tile is.
+    if (!is_true(region.condition)) site.prefetched = {};
     ir::Emitter at_origin = emitter_;
     Bounds tile{origin, origin};
     for (int axis = 0; axis < tiling_.rank(); ++axis) {
@@ -145,11 +147,10 @@ class ChunkEmitter {
       tile.last[axis] = b_.binary(Code::Add, origin[axis], region.tile[axis]);
     }
     b_.when(
-        at_origin(region.condition),
-        [&] { emit_tile(b_, emitter_, memories_, region, site, tiling_.vector_bytes); },
+        at_origin(region.condition), [&] { TileEmitter(b_, emitter_, memories_, region, site).emit(); },
         [&] { run_points(tile); });
-    if (knob("MIX", 1))
-      for (const Stage& stage : stages_) stage.advance(product_of(region.tile));
+
+    for (const Stage& stage : stages_) stage.advance(product_of(region.tile));
   }
 
   void run_points(const Bounds& bounds) {
@@ -205,20 +206,20 @@ class ChunkEmitter {
       Value crosses = share.is_tiled;
       for (int axis = 0; axis < last; ++axis) {
         if (share.first[axis] == chunk_.first[axis] && share.last[axis] == chunk_.last[axis]) continue;
-        const Value coordinate = row(b_.arena().axis(axis, INT32_MAX));
+        Value coordinate = row(b_.arena().axis(axis, INT32_MAX));
         crosses = b_.binary(Code::And, crosses, b_.binary(Code::LessEqual, share.first[axis], coordinate));
         crosses = b_.binary(Code::And, crosses, b_.binary(Code::Less, coordinate, share.last[axis]));
       }
       starts.push_back(b_.select(crosses, share.first[last], b_.index(-1)));
     }
-    const Value cursor = b_.variable(chunk_.first[last]);
+    Value cursor = b_.variable(chunk_.first[last]);
     b_.repeat([&] {
-      const Value from = b_.read(cursor);
+      Value from = b_.read(cursor);
       Value gap_end = chunk_.last[last];
       Value resume = gap_end;
       for (auto [share, start] : llvm::zip(shares, starts)) {
-        const Value is_ahead = b_.binary(Code::LessEqual, from, start);
-        const Value is_next = b_.binary(Code::And, is_ahead, b_.binary(Code::Less, start, gap_end));
+        Value is_ahead = b_.binary(Code::LessEqual, from, start);
+        Value is_next = b_.binary(Code::And, is_ahead, b_.binary(Code::Less, start, gap_end));
         gap_end = b_.select(is_next, start, gap_end);
         resume = b_.select(is_next, share.last[last], resume);
       }
@@ -235,7 +236,7 @@ class ChunkEmitter {
   ir::Builder& b_;
   const Tiling& tiling_;
 
-  Memories memories_;
+  Memories& memories_;
   ir::Emitter emitter_;
   std::vector<Stage> stages_;
   Stores stores_;
@@ -246,9 +247,10 @@ class ChunkEmitter {
 
 }  // namespace
 
-void emit_chunks(ir::Builder& builder, const Tiling& tiling, const HostTarget& target, Value first,
-                 Value last) {
-  ChunkEmitter(builder, tiling, target).emit(first, last);
+void emit_chunks(ir::Builder& builder, Memories& memories, const Tiling& tiling, const HostTarget& target,
+                 Value first, Value last) {
+  ChunkEmitter(builder, memories, tiling, target).emit(first, last);
+  memories.release_all();
 }
 
 }  // namespace tvjit::host

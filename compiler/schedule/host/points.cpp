@@ -37,7 +37,7 @@ std::vector<Points::Vector> Points::vectors() const {
   return vectors;
 }
 
-std::optional<std::vector<Address>> Points::addresses(const Access& access) const {
+std::vector<Address> Points::addresses(const Access& access) const {
   const int rank = region_.tile.size();
   const auto is_regular = [&](int axis) {
     return access.strides[axis] && !access.condition->depends_on(axis);
@@ -68,7 +68,7 @@ std::optional<std::vector<Address>> Points::addresses(const Access& access) cons
     bases.insert(address.base);
     if (!is_true(address.condition)) conditions.insert(address.condition);
     if (bases.size() > std::max(2, size_ / kLeastPointsForABase) || conditions.size() > kMostConditions)
-      return std::nullopt;
+      return {};
   }
   return addresses;
 }

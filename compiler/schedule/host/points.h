@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "compiler/schedule/access.h"
@@ -38,8 +37,8 @@ class Points {
   /// A vector holds a part of one row of the destination, or else whole rows.
   [[nodiscard]] std::vector<Vector> vectors() const;
 
-  /// The address of each point, or nothing if they have too little in common to beat a gather or a scatter.
-  [[nodiscard]] std::optional<std::vector<Address>> addresses(const Access& access) const;
+  /// The address of each point, or none if they have too little in common to beat a gather or a scatter.
+  [[nodiscard]] std::vector<Address> addresses(const Access& access) const;
 
  private:
   const Region& region_;

@@ -17,6 +17,7 @@ constexpr int64_t kWorkForAThread = 256 << 10;
 ir::Kernel schedule(const Nest& nest, const HostTarget& target) {
   Arena& arena = *nest.arena;
   ir::Builder builder(nest);
+  host::Memories memories(builder);
   const std::vector<host::Tiling> tilings = host::choose_tilings(nest, target);
   Expr items = arena.index(0);
   Expr threads = arena.index(0);
@@ -33,7 +34,7 @@ ir::Kernel schedule(const Nest& nest, const HostTarget& target) {
       first = builder.binary(Code::Maximum, first, int64_t{0});
       last = builder.binary(Code::Minimum, last, builder.number(count));
     }
-    host::emit_chunks(builder, tiling, target, first, last);
+    host::emit_chunks(builder, memories, tiling, target, first, last);
     items = items + count;
     threads = threads + quotient(volume_of(arena, box), ceil_div(kWorkForAThread, tiling.work));
     description += to_string(tiling) + "\n";

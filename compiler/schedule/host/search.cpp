@@ -5,6 +5,8 @@
 
 #include <llvm/Support/MathExtras.h>
 
+#include "compiler/schedule/host/table.h"
+
 namespace tvjit::host {
 namespace {
 
@@ -15,10 +17,14 @@ constexpr int kMostRegisters = 16;
 constexpr int kMostMoves = 112;
 /// In instructions.
 constexpr double kLoopCost = 2;
-constexpr double kLoadCost = 2.5;  ///< With its share of the shuffles.
+constexpr double kMoveCost = 2.5;  ///< Of a load or a store, with its share of the shuffles.
 /// In bytes that could have been moved instead.
 constexpr double kChunkCost = 256;
-constexpr int64_t kMostStoredBytes = 64 << 10;
+constexpr int64_t kLoadRunCost = 128;
+/// The fractions of the cost that a larger size must save.
+constexpr double kLeastGainOfLanes = 0.01;
+constexpr double kLeastGainOfTile = 0.12;
+constexpr double kLeastGainOfChunk = 0.02;
 
 using Cost = llvm::function_ref<double(const Dims&)>;
 /// The sizes to try next on an axis.
@@ -53,10 +59,20 @@ double count_blocks(const Dims& extents, const Dims& block) {
 
 bool is_computed(Expr node) { return node->kind == Kind::Apply || node->kind == Kind::Cast; }
 
+/// The registers that hold the table from which a load picks along the last axis, or 0 if there is none.
+int64_t table_registers(const Walk& walk) {
+  if (walk.is_store() || walk.strides.empty()) return 0;
+  const std::optional<Table> table = table_of(walk, axis_bit(static_cast<int>(walk.strides.size()) - 1));
+  const int64_t span = table && table->first.strides.back() ? table->span().value_or(0) : 0;
+  return span > most_picked(walk.type) ? 0 : ceil_div(span * size_of(walk.type), kLineBytes);
+}
+
 class TileSearch {
  public:
   TileSearch(const Region& region, const TileLimits& limits)
-      : limits_{limits.vector_bytes, limits.streams, limits.fixed | region.condition->axes},
+      : vector_bytes_(region.vector_bytes),
+        streams_(limits.streams),
+        fixed_(limits.fixed | region.condition->axes),
         walks_(walks_of(region.stores, region.lower, region.upper)),
         operations_(static_cast<double>(operations_of(region.stores))) {
     for (auto [lower, upper] : llvm::zip(region.lower, region.upper)) extents_.push_back(upper - lower);
@@ -64,13 +80,17 @@ class TileSearch {
 
     for (const Store& store : region.stores)
       narrowest_store_ = std::min(narrowest_store_, size_of(store.value->type));
-    for (const Walk& walk : walks_) widest_ = std::max(widest_, size_of(walk.type));
+    int widest = 1;
+    for (const Walk& walk : walks_) {
+      widest = std::max(widest, size_of(walk.type));
+      table_registers_.push_back(size_of(walk.type) > region.unpickable_bytes ? table_registers(walk) : 0);
+    }
 
     for (const Expr node : nodes_under(roots_of(region.stores)))
       if (is_computed(node)) widest_computed_ = std::max(widest_computed_, size_of(node->type));
     // Stores fill their registers, unless a value on the way would then take more than four.
-    lanes_ = std::min(limits.vector_bytes / narrowest_store_,
-                      4 * limits.vector_bytes / std::max(widest_, widest_computed_));
+    lanes_ =
+        std::min(vector_bytes_ / narrowest_store_, 4 * vector_bytes_ / std::max(widest, widest_computed_));
   }
 
   TileCosts run(Region& region) const {
@@ -78,7 +98,7 @@ class TileSearch {
     const Dims free = grow(point);
     const Dims along_rows = grow(row_of_stores());
     // Whole lines of stores can be streamed as they are, which is worth some more instructions.
-    const double bonus = limits_.streams ? knob("BONUS", 130) / 100.0 : 1;
+    const double bonus = streams_ ? 1.3 : 1;
     region.tile = cost(along_rows) <= bonus * cost(free) ? along_rows : free;
     region.lanes = lanes_;
     return {cost(region.tile), cost(point)};
@@ -89,10 +109,10 @@ class TileSearch {
     return climb(
         start, [&](int axis, int64_t size) { return options(axis, size); },
         [&](const Dims& tile) { return cost(tile); },
-        [&](const Dims& tile) { return product_of(tile) < lanes_ ? 0.01 : knob("TGAIN", 12) / 100.0; });
+        [&](const Dims& tile) { return product_of(tile) < lanes_ ? kLeastGainOfLanes : kLeastGainOfTile; });
   }
 
-  [[nodiscard]] int store_bytes() const { return limits_.streams ? kLineBytes : limits_.vector_bytes; }
+  [[nodiscard]] int store_bytes() const { return streams_ ? kLineBytes : vector_bytes_; }
 
   /// The tile that fills one store from the last axes.
   [[nodiscard]] Dims row_of_stores() const {
@@ -109,11 +129,12 @@ class TileSearch {
   [[nodiscard]] llvm::SmallVector<int64_t, 2> options(int axis, int64_t size) const {
     const int64_t extent = typical_[axis];
     const int64_t next = doubled(size);
-    if ((limits_.fixed & axis_bit(axis)) != 0 || size >= extent) return {};
+    if ((fixed_ & axis_bit(axis)) != 0 || size >= extent) return {};
     // A later, shorter extent that a tile does not fit in would run one point at a time.
-    if (!constant_of(extents_[axis]))
-      return next * (next > lanes_ ? 8 : 1) <= extent ? llvm::SmallVector<int64_t, 2>{next}
-                                                      : llvm::SmallVector<int64_t, 2>{};
+    if (!constant_of(extents_[axis])) {
+      if (next * (next > lanes_ ? 8 : 1) > extent) return {};
+      return {next};
+    }
     if (next >= extent) return {extent};
     // Guards and clamps on an axis that a tile spans are settled at compile time.
     const bool is_irregular =
@@ -124,27 +145,32 @@ class TileSearch {
 
   [[nodiscard]] double cost(const Dims& tile) const {
     const int64_t points = product_of(tile);
-    if (points > kMostRegisters * limits_.vector_bytes / widest_) return kForbidden;
+    if (points > kMostRegisters * vector_bytes_ / widest_computed_) return kForbidden;
     AxisSet whole = 0;
     for (int axis = 0; axis < tile.size(); ++axis)
       if (constant_of(extents_[axis]) == tile[axis]) whole |= axis_bit(axis);
     const auto vectors = static_cast<double>(
-        std::max(ceil_div(points, lanes_), ceil_div(points * widest_computed_, limits_.vector_bytes)));
+        std::max(ceil_div(points, lanes_), ceil_div(points * widest_computed_, vector_bytes_)));
     double total = kLoopCost + vectors * operations_;
-    for (const Walk& walk : walks_) {
-      const int64_t moves = walk.moves(tile, whole, walk.is_store() ? store_bytes() : limits_.vector_bytes);
-      if (moves > kMostMoves) return kForbidden;
-      total += static_cast<double>(moves) * (walk.is_store() ? knob("SCOST", 25) / 10.0 : kLoadCost);
+    for (auto [walk, registers] : llvm::zip(walks_, table_registers_)) {
+      int64_t moves = walk.moves(tile, whole, walk.is_store() ? store_bytes() : vector_bytes_);
+      if (registers > 0)
+        moves = std::min(moves, points / tile.back() * ceil_div(tile.back(), lanes_) * registers);
+      if (moves > kMostMoves || walk.bytes(tile) > int64_t{kMostRegisters} * vector_bytes_) return kForbidden;
+      total += static_cast<double>(moves) * kMoveCost;
     }
     return total * count_blocks(typical_, tile);
   }
 
-  TileLimits limits_;
+  int vector_bytes_;
+  bool streams_;
+  AxisSet fixed_;
   std::vector<Walk> walks_;
+  llvm::SmallVector<int64_t> table_registers_;  ///< For each walk.
   double operations_;
   Coordinates extents_;
   Dims typical_;
-  int widest_ = 1;  ///< The largest element in memory.
+
   int lanes_;
   int widest_computed_ = 1;
   int narrowest_store_ = 8;
@@ -185,8 +211,7 @@ TileCosts choose_tile(Region& region, const TileLimits& limits) {
 Chunk choose_chunk(llvm::ArrayRef<Expr> extents, const Dims& least, llvm::ArrayRef<Walk> walks,
                    const ChunkLimits& limits) {
   const Dims typical = estimates_of(extents);
-  int64_t stored_bytes = 0;
-  for (const Walk& walk : walks) stored_bytes += walk.is_store() ? size_of(walk.type) : 0;
+
   const auto options = [&](int axis, int64_t size) -> llvm::SmallVector<int64_t, 2> {
     const int64_t next = doubled(size);
     if (size >= typical[axis]) return {};
@@ -195,8 +220,7 @@ Chunk choose_chunk(llvm::ArrayRef<Expr> extents, const Dims& least, llvm::ArrayR
     return {next, typical[axis]};
   };
   const auto cost = [&](Dims chunk) {
-    // A staged chunk needs room on the stack for the largest extents that it could meet.
-    if (product_of(chunk) > kMostStoredBytes / std::max<int64_t>(stored_bytes, 1)) return kForbidden;
+    if (product_of(chunk) > limits.points) return kForbidden;
     double count = 1;
     for (int axis = 0; axis < chunk.size(); ++axis) {
       // The last chunk along an axis is smaller, so the typical one is too.
@@ -209,12 +233,11 @@ Chunk choose_chunk(llvm::ArrayRef<Expr> extents, const Dims& least, llvm::ArrayR
     for (const Walk& walk : walks) {
       const Walk::Runs runs = walk.runs(chunk);
       bytes += static_cast<double>(runs.count * runs.bytes);
-      starts +=
-          static_cast<double>(runs.count * (walk.is_store() ? limits.store_run_cost : knob("LRUN", 128)));
+      starts += static_cast<double>(runs.count * (walk.is_store() ? limits.store_run_cost : kLoadRunCost));
     }
     return bytes > static_cast<double>(limits.bytes) ? kForbidden : (bytes + starts) * count;
   };
-  const Dims sizes = climb(least, options, cost, [](const Dims&) { return knob("CGAIN", 20) / 1000.0; });
+  const Dims sizes = climb(least, options, cost, [](const Dims&) { return kLeastGainOfChunk; });
   return {sizes, cost(sizes)};
 }
 

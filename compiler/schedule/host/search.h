@@ -13,7 +13,6 @@ int64_t product_of(const Dims& sizes);
 int64_t operations_of(llvm::ArrayRef<Store> stores);
 
 struct TileLimits {
-  int vector_bytes;
   bool streams;   ///< Whether stores should fill whole cache lines.
   AxisSet fixed;  ///< The axes along which a tile holds one point.
 };
@@ -24,10 +23,11 @@ struct TileCosts {
   double pointwise;
 };
 
-/// Sets the tile and the lanes of `region`.
+/// Sets the tile and the lanes of `region`, for its width of vectors.
 TileCosts choose_tile(Region& region, const TileLimits& limits);
 
 struct ChunkLimits {
+  int64_t points;          ///< The most that a chunk may hold, for any values of the parameters.
   int64_t bytes;           ///< The most that a chunk should load and store.
   int64_t store_run_cost;  ///< Of starting a run of stores, in bytes that could have been moved instead.
 };

@@ -44,7 +44,7 @@ Value make_directly(ir::Builder& builder, const Lanes& lanes) {
   llvm::SmallVector<int, 64> picks;
   for (const Lane lane : lanes)
     picks.push_back(!lane.vector ? -1 : lane.index + (lane.vector == sources[0] ? 0 : width));
-  const Value first = widen(builder, sources.front(), width);
+  Value first = widen(builder, sources.front(), width);
   return builder.shuffle(first, widen(builder, sources.back(), width), picks);
 }
 

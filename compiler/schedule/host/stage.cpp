@@ -2,8 +2,6 @@
 
 #include <llvm/ADT/Sequence.h>
 
-#include "compiler/schedule/host/walk.h"
-
 namespace tvjit::host {
 namespace {
 
@@ -47,17 +45,23 @@ Layout lay_out(Arena& arena, const Tiling& tiling, int64_t line) {
 
 Stage::Stage(ir::Builder& builder, Memories& memories, const Tiling& tiling, const Store& store,
              const HostTarget& target)
-    : builder_(builder), tiling_(tiling), target_(target), store_(store), output_(memories[store.buffer]) {
+    : builder_(builder),
+      tiling_(tiling),
+      target_(target),
+      store_(store),
+      number_(memories.scratch()),
+      output_(memories[store.buffer]),
+      buffer_(memories[number_]) {
   Arena& arena = builder.arena();
   const int64_t line = kLineBytes / size_of(store.value->type);
   const Layout layout = lay_out(arena, tiling, line);
   const int64_t lines = ceil_div(layout.room, line);
   // A spare line at each end lets the ragged ends be read as whole lines.
-  offset_ = layout.offset + arena.axis(2 * tiling.rank(), 2) * (lines * line) + line;
-  buffer_ = builder.array(ir::carrier_of(store.value->type), (2 * lines + 2) * line);
-  number_ = memories.add(buffer_);
-  destinations_ = builder.array(builder.index_type(), lines + kQueueLanes);
-  sources_ = builder.array(builder.index_type(), lines + kQueueLanes);
+  const int64_t start = memories.reserve((2 * lines + 2) * kLineBytes) / size_of(store.value->type);
+  offset_ = layout.offset + arena.axis(2 * tiling.rank(), 2) * (lines * line) + (start + line);
+  const int entry_bytes = size_of(builder.index_type());
+  destinations_ = memories.reserve((lines + kQueueLanes) * entry_bytes) / entry_bytes;
+  sources_ = memories.reserve((lines + kQueueLanes) * entry_bytes) / entry_bytes;
   queued_ = builder.variable(builder.index(0));
   streamed_ = builder.variable(builder.index(0));
 }
@@ -75,8 +79,7 @@ void Stage::begin(ir::Emitter& emitter, const Bounds& chunk, Value item) const {
   if (tiling_.halo > 0) return;
   // The lines at the ends of a run are written in part, and so must be read first.
   for_each_run(emitter, chunk, [&](const Run& run) {
-    const Value ragged =
-        b.binary(Code::And, b.binary(Code::Or, misalignment(run), run.bytes), kLineBytes - 1);
+    Value ragged = b.binary(Code::And, b.binary(Code::Or, misalignment(run), run.bytes), kLineBytes - 1);
     b.when(b.binary(Code::NotEqual, ragged, int64_t{0}), [&] {
       prefetch(b, output_, run.to, {});
       prefetch(b, output_, b.binary(Code::Add, b.binary(Code::Add, run.to, run.bytes), -1), {});
@@ -87,8 +90,8 @@ void Stage::begin(ir::Emitter& emitter, const Bounds& chunk, Value item) const {
 void Stage::advance(int64_t points) const {
   ir::Builder& b = builder_;
   const int64_t lines = ceil_div(points * size_of(store_.value->type), kLineBytes);
-  const Value first = b.read(streamed_);
-  const Value last = b.binary(Code::Add, first, lines);
+  Value first = b.read(streamed_);
+  Value last = b.binary(Code::Add, first, lines);
   b.when(b.binary(Code::LessEqual, last, b.read(queued_)), [&] {
     for (int64_t line = 0; line < lines; ++line) stream(b.binary(Code::Add, first, line));
     b.write(streamed_, last);
@@ -96,7 +99,7 @@ void Stage::advance(int64_t points) const {
 }
 
 void Stage::drain() const {
-  const Value first = builder_.read(streamed_);
+  Value first = builder_.read(streamed_);
   builder_.loop(first, builder_.read(queued_), builder_.index(1), [&](Value entry) { stream(entry); });
   builder_.write(streamed_, builder_.index(0));
   builder_.write(queued_, builder_.index(0));
@@ -104,13 +107,13 @@ void Stage::drain() const {
 
 void Stage::stream(Value entry) const {
   ir::Builder& b = builder_;
-  const auto look_up = [&](Value table) {
-    return b.load(entry->type, table, entry, elements_of(b.index_type()));
+  const auto look_up = [&](int64_t table) {
+    return b.load(entry->type, buffer_, b.binary(Code::Add, entry, table), elements_of(b.index_type()));
   };
-  const Value from = look_up(sources_);
-  const Value to = look_up(destinations_);
+  Value from = look_up(sources_);
+  Value to = look_up(destinations_);
   for (int start = 0; start < kLineBytes; start += kHalfLine.bytes()) {
-    const Value bytes = b.load(kHalfLine, buffer_, b.binary(Code::Add, from, start), {});
+    Value bytes = b.load(kHalfLine, buffer_, b.binary(Code::Add, from, start), {});
     b.store(output_, b.binary(Code::Add, to, start), bytes,
             {.alignment = kHalfLine.bytes(), .streaming = true});
   }
@@ -120,16 +123,16 @@ void Stage::end(const ir::Emitter& emitter, const Bounds& chunk) const {
   ir::Builder& b = builder_;
   drain();
   // With a halo, a line that two chunks share belongs to the first, which has all of it.
-  const Value always = b.constant({DType::Bool}, 1);
-  const Value starts_row = tiling_.halo == 0 ? always : b.binary(Code::Equal, chunk.first.back(), int64_t{0});
-  const Value ends_row =
+  Value always = b.constant({DType::Bool}, 1);
+  Value starts_row = tiling_.halo == 0 ? always : b.binary(Code::Equal, chunk.first.back(), int64_t{0});
+  Value ends_row =
       tiling_.halo == 0 ? always : b.binary(Code::Equal, chunk.last.back(), b.number(tiling_.extents.back()));
   for_each_run(emitter, chunk, [&](const Run& run) {
     // Positions count from the start of the run.
-    const Value before = b.binary(Code::Subtract, b.index(0), misalignment(run));
-    const Value first = b.binary(Code::And, before, kLineBytes - 1);
-    const Value rest = b.binary(Code::Maximum, b.binary(Code::Subtract, run.bytes, first), int64_t{0});
-    const Value last = b.binary(Code::Add, first, b.binary(Code::And, rest, -kLineBytes));
+    Value before = b.binary(Code::Subtract, b.index(0), misalignment(run));
+    Value first = b.binary(Code::And, before, kLineBytes - 1);
+    Value rest = b.binary(Code::Maximum, b.binary(Code::Subtract, run.bytes, first), int64_t{0});
+    Value last = b.binary(Code::Add, first, b.binary(Code::And, rest, -kLineBytes));
     b.when(b.binary(Code::And, starts_row, b.binary(Code::Less, before, int64_t{0})),
            [&] { copy_part(run, before); });
     queue(run, first, last);
@@ -143,15 +146,15 @@ void Stage::queue(const Run& run, Value first, Value last) const {
   ir::Builder& b = builder_;
   llvm::SmallVector<int64_t, kQueueLanes> steps;
   for (int64_t lane = 0; lane < kQueueLanes; ++lane) steps.push_back(lane * kLineBytes);
-  const Value count =
-      b.binary(Code::ShiftRight, b.binary(Code::Subtract, last, first), llvm::CTLog2<kLineBytes>());
-  const Value start = b.read(queued_);
+  Value count = b.binary(Code::ShiftRight, b.binary(Code::Subtract, last, first), llvm::CTLog2<kLineBytes>());
+  Value start = b.read(queued_);
   b.loop(b.index(0), count, b.index(kQueueLanes), [&](Value line) {
-    const Value position = b.binary(Code::Add, first, b.binary(Code::Multiply, line, kLineBytes));
+    Value position = b.binary(Code::Add, first, b.binary(Code::Multiply, line, kLineBytes));
     for (auto [table, offset] : {std::pair(destinations_, run.to), std::pair(sources_, run.from)}) {
-      const Value base = b.binary(Code::Add, offset, position);
-      const Value offsets = b.binary(Code::Add, base, b.constants(b.index_type(), steps));
-      b.store(table, b.binary(Code::Add, start, line), offsets, elements_of(b.index_type()));
+      Value base = b.binary(Code::Add, offset, position);
+      Value offsets = b.binary(Code::Add, base, b.constants(b.index_type(), steps));
+      b.store(buffer_, b.binary(Code::Add, b.binary(Code::Add, start, line), table), offsets,
+              elements_of(b.index_type()));
     }
   });
   b.write(queued_, b.binary(Code::Add, start, count));
@@ -170,7 +173,7 @@ void Stage::for_each_run(ir::Emitter emitter, const Bounds& chunk,
     for (const Expr offset : {store_.offset, offset_})
       is_dense =
           b.binary(Code::And, is_dense, b.binary(Code::Equal, emitter(*stride_along(offset, axis)), length));
-    const Value count = distance(b, chunk.first[axis], chunk.last[axis]);
+    Value count = distance(b, chunk.first[axis], chunk.last[axis]);
     length = b.select(is_dense, b.binary(Code::Multiply, length, count), length);
     rows.last[axis] = b.select(is_dense, b.binary(Code::Add, chunk.first[axis], 1), chunk.last[axis]);
   }
@@ -184,27 +187,27 @@ void Stage::for_each_run(ir::Emitter emitter, const Bounds& chunk,
 
 /// How far into a cache line the run starts.
 Value Stage::misalignment(const Run& run) const {
-  const Value address = builder_.intrinsic("address", {builder_.index_type()}, output_);
+  Value address = builder_.intrinsic("address", {builder_.index_type()}, output_);
   return builder_.binary(Code::And, builder_.binary(Code::Add, address, run.to), kLineBytes - 1);
 }
 
 /// Copies what the run has of the cache line at the position `line`.
 void Stage::copy_part(const Run& run, Value line) const {
   ir::Builder& b = builder_;
-  const Value first = b.binary(Code::Maximum, line, int64_t{0});
-  const Value last = b.binary(Code::Minimum, b.binary(Code::Add, line, kLineBytes), run.bytes);
+  Value first = b.binary(Code::Maximum, line, int64_t{0});
+  Value last = b.binary(Code::Minimum, b.binary(Code::Add, line, kLineBytes), run.bytes);
   if (!target_.has_byte_masks()) {
     b.effect("copy", {output_, b.binary(Code::Add, run.to, first), buffer_,
                       b.binary(Code::Add, run.from, first), b.binary(Code::Subtract, last, first)});
     return;
   }
-  const Value lanes = b.constants(DType::U8, llvm::to_vector(llvm::seq<int64_t>(kLineBytes)));
+  Value lanes = b.constants(DType::U8, llvm::to_vector(llvm::seq<int64_t>(kLineBytes)));
   const auto lane_of = [&](Value position) {
     return b.convert(b.binary(Code::Subtract, position, line), DType::U8);
   };
-  const Value from_first = b.binary(Code::LessEqual, lane_of(first), lanes);
-  const Value mask = b.binary(Code::And, from_first, b.binary(Code::Less, lanes, lane_of(last)));
-  const Value bytes = b.load(kLine, buffer_, b.binary(Code::Add, run.from, line), {});
+  Value from_first = b.binary(Code::LessEqual, lane_of(first), lanes);
+  Value mask = b.binary(Code::And, from_first, b.binary(Code::Less, lanes, lane_of(last)));
+  Value bytes = b.load(kLine, buffer_, b.binary(Code::Add, run.from, line), {});
   b.store(output_, b.binary(Code::Add, run.to, line), bytes, {.alignment = kLineBytes}, mask);
 }
 

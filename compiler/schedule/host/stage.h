@@ -47,8 +47,8 @@ class Stage {
   Expr offset_;  ///< In the buffer.
   int number_;   ///< Of the buffer.
   ir::Value output_, buffer_;
-  /// The queue: for each line, its byte offset in the output and in the buffer.
-  ir::Value destinations_, sources_;
+  /// Where the queue's two tables start. They hold each line's byte offset in the output and in the buffer.
+  int64_t destinations_, sources_;
   ir::Value queued_, streamed_;  ///< Variables that count lines.
 };
 

@@ -1,23 +1,85 @@
 #pragma once
 
+#include <map>
+
+#include <llvm/ADT/MapVector.h>
+
 #include "compiler/kernel/emitter.h"
 #include "compiler/schedule/host/memory.h"
-#include "compiler/schedule/host/tiling.h"
+#include "compiler/schedule/host/points.h"
+#include "compiler/schedule/host/shuffle.h"
+#include "compiler/schedule/host/table.h"
 
 namespace tvjit::host {
 
 /// Where and how one tile runs.
 struct TileSite {
   llvm::ArrayRef<ir::Value> origin;
-  /// The origin of a later tile of the region, whose loads from the buffers `prefetched` start now.
+  /// The origin of a later tile of the region, whose part of the buffers `prefetched` is fetched now.
   llvm::ArrayRef<ir::Value> ahead;
   llvm::ArrayRef<int> prefetched;
   bool streams = false;  ///< Whether aligned vectors are stored past the cache.
 };
 
-/// Emits one tile of `region` as straight-line code. All its loads come before its stores.
-void emit_tile(ir::Builder& builder, const ir::Emitter& emitter, const Memories& memories,
-               const Region& region, const TileSite& site, int vector_bytes);
+/// Emits one tile of a region as straight-line code. All its loads come before its stores.
+class TileEmitter {
+ public:
+  TileEmitter(ir::Builder& builder, const ir::Emitter& emitter, const Memories& memories,
+              const Region& region, const TileSite& site);
+
+  void emit();
+
+ private:
+  /// Elements at known distances from each other: (buffer, type, base, condition).
+  using Family = std::tuple<int, DType, Expr, Expr>;
+  /// The lane that holds the element at each step from the base.
+  using Elements = std::map<int64_t, Lane>;
+  using Families = llvm::MapVector<Family, Elements>;
+
+  /// A table that fits in a few registers.
+  struct ShortTable {
+    Table table;
+    std::vector<Address> firsts;  ///< Of each point's entry 0.
+    std::vector<Range> windows;   ///< For each vector, the steps that hold the tables of all its points.
+  };
+
+  static Family family_of(const Access& access, const Address& address) {
+    return {access.buffer, access.type, address.base, address.condition};
+  }
+  [[nodiscard]] int width_of(DType type) const {
+    return std::max(region_.lanes, region_.vector_bytes / size_of(type));
+  }
+  [[nodiscard]] ir::Emitter in_grains(ir::Emitter emitter, llvm::ArrayRef<ir::Value> origin) const;
+  [[nodiscard]] ir::Emitter over(ir::Emitter emitter, llvm::ArrayRef<ir::Value> origin,
+                                 Points::Vector vector) const;
+  void prefetch_run(const Family& family, int64_t start, int lanes);
+
+  void load();
+  void cover(const Family& family, Elements& elements);
+  void deliver(const Access& access, llvm::ArrayRef<Address> addresses, Families& families);
+
+  void store();
+  void collect(const Store& store, const Access& access, llvm::ArrayRef<Address> addresses,
+               Families& families);
+  void store_runs(const Family& family, const Elements& elements);
+
+  // In gather.cpp, for the loads whose addresses have too little in common.
+  void gather(const Access& access);
+  [[nodiscard]] std::optional<ShortTable> short_table_of(const Access& access) const;
+  void look_up_in_registers(const ShortTable& short_table);
+  void load_under_masks(const Access& access);
+  void prefetch_table(const Access& access, const Table& table);
+
+  ir::Builder& builder_;
+  const Memories& memories_;
+  const Region& region_;
+  TileSite site_;
+  Points points_;
+  std::vector<Points::Vector> vectors_;
+  std::vector<Access> accesses_;
+  ir::Emitter at_origin_, ahead_;      ///< For the expressions of an Address.
+  std::vector<ir::Emitter> emitters_;  ///< One for each vector.
+};
 
 /// Emits `stores` at the point, or the vector of points, to which the axes of `emitter` are bound.
 void emit_stores(ir::Builder& builder, ir::Emitter& emitter, const Memories& memories,

@@ -7,17 +7,12 @@
 
 #include "compiler/index/value.h"
 #include "compiler/schedule/host/search.h"
+#include "compiler/schedule/host/table.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit::host {
-long knob(const char* name, long usual) {
-  const char* text = getenv(name);
-  return text ? atol(text) : usual;
-}
 namespace {
 
-/// From this many bytes moved on, an output would leave the cache before anybody read it.
-constexpr int64_t kLargeBytes = 8 << 20;
 /// Vector code takes milliseconds to compile, so only the boxes and pieces that matter have it.
 constexpr int kMostTiledBoxes = 8;
 constexpr int kMostTiledPieces = 4;
@@ -25,6 +20,11 @@ constexpr int64_t kLeastShare = 200;  ///< One part in this many.
 /// In shorter runs, too many lines are written in part for staging to pay.
 constexpr int64_t kLeastStagedRun = 256;
 constexpr int64_t kLongestRunWithHalo = 1024;
+/// Of the outputs of a chunk, which may be staged on the stack.
+constexpr int64_t kMostStoredBytes = 64 << 10;
+/// Of starting a run of stores, in bytes that could have been moved instead.
+constexpr int64_t kStreamedRunCost = 64;
+constexpr int64_t kRaggedRunCost = 256;
 
 /// An Add becomes a load, a sum and a Set, which is right since the points that can collide run in order.
 Stores without_adds(Stores stores) {
@@ -96,10 +96,9 @@ class Chooser {
     });
     choose_writing();
     choose_orders(typical);
-    if (is_large_ && tiling_.may_repeat && knob("PREF", 1))
+    if (is_large_ && tiling_.may_repeat)
       for (const Walk& walk : walks_)
-        if (!walk.is_store() || (tiling_.writing == Writing::Cached && knob("PW", 1)))
-          tiling_.prefetched.push_back(walk.buffer);
+        if (!walk.is_store() || tiling_.writing == Writing::Cached) tiling_.prefetched.push_back(walk.buffer);
     return std::move(tiling_);
   }
 
@@ -139,9 +138,14 @@ class Chooser {
   /// Takes either the whole box, or its largest pieces with the rest one point at a time.
   void choose_regions(int vector_bytes) {
     tiling_.regions.clear();
-    tiling_.vector_bytes = vector_bytes;
-    const TileLimits limits{vector_bytes, is_large_, ordered_};
-    Region whole{zeros_, box_.extents, tiling_.stores, nest_.arena->truth(true)};
+
+    const TileLimits limits{is_large_, ordered_};
+    Region whole{.lower = zeros_,
+                 .upper = box_.extents,
+                 .stores = tiling_.stores,
+                 .condition = nest_.arena->truth(true),
+                 .vector_bytes = vector_bytes,
+                 .unpickable_bytes = unpickable_bytes(target_)};
     const TileCosts general = choose_tile(whole, limits);
     const auto points = static_cast<double>(product_of(estimates_of(box_.extents)));
     double by_pieces = general.pointwise;
@@ -151,7 +155,12 @@ class Chooser {
       for (auto [lower, upper] : llvm::zip(piece.lower, piece.upper))
         share *= static_cast<double>(estimate(upper - lower));
       if (share * kLeastShare < 1) continue;
-      Region region{piece.lower, piece.upper, without_adds(piece.stores), piece.condition};
+      Region region{.lower = piece.lower,
+                    .upper = piece.upper,
+                    .stores = without_adds(piece.stores),
+                    .condition = piece.condition,
+                    .vector_bytes = vector_bytes,
+                    .unpickable_bytes = whole.unpickable_bytes};
       by_pieces += choose_tile(region, limits).tiled - share * general.pointwise;
       add_region(std::move(region));
     }
@@ -169,16 +178,22 @@ class Chooser {
     }
   }
 
+  [[nodiscard]] int64_t most_points() const {
+    int64_t bytes = 0;
+    for (const Store& store : tiling_.stores) bytes += size_of(store.value->type);
+    return kMostStoredBytes / bytes;
+  }
+
   void choose_chunk(int64_t store_run_cost) {
     // The search sees one point of each axis that runs in order, since a chunk must span those.
     Coordinates extents = box_.extents;
     for (int axis = 0; axis < box_.rank(); ++axis)
       if (is_ordered(axis)) extents[axis] = nest_.arena->index(1);
     // Two chunks are in the cache at a time, one being fetched or streamed.
-    const Chunk in_l1 =
-        host::choose_chunk(extents, tiling_.least, walks_, {target_.l1_bytes / 2, store_run_cost});
-    const Chunk in_l2 =
-        host::choose_chunk(extents, tiling_.least, walks_, {target_.l2_bytes / 8, store_run_cost});
+    const Chunk in_l1 = host::choose_chunk(extents, tiling_.least, walks_,
+                                           {most_points(), target_.l1_bytes / 2, store_run_cost});
+    const Chunk in_l2 = host::choose_chunk(extents, tiling_.least, walks_,
+                                           {most_points(), target_.l2_bytes / 8, store_run_cost});
     // Leaving L1 has its price, but so have short runs of stores that no halo can finish.
     const bool cuts_rows = box_.rank() > 0 && in_l1.sizes.back() < estimate(extents.back());
     exceeds_l1_ = in_l2.cost * (cuts_rows ? 1.7 : 1.25) < in_l1.cost;
@@ -198,24 +213,21 @@ class Chooser {
            });
   }
 
+  [[nodiscard]] bool is_worth_staging() const {
+    Dims typical = estimates_of(box_.extents);
+    for (auto [extent, size] : llvm::zip(typical, tiling_.chunk)) extent = std::min(extent, size);
+    return product_of(tiling_.chunk) <= most_points() && llvm::all_of(walks_, [&](const Walk& walk) {
+             return !walk.is_store() || walk.runs(typical).bytes >= kLeastStagedRun;
+           });
+  }
+
   void choose_writing() {
-    const bool streams = is_large_ && tiling_.may_repeat && stores_densely() && knob("STREAM", 1);
-    if (streams && streams_directly()) {
-      tiling_.writing = Writing::Streamed;
-      return choose_chunk(knob("DRUN", 64));
-    }
-    if (streams) {
-      choose_chunk(knob("SRUN", 256));
-      Dims typical = estimates_of(box_.extents);
-      for (auto [extent, size] : llvm::zip(typical, tiling_.chunk)) extent = std::min(extent, size);
-      const bool has_long_runs = llvm::all_of(walks_, [&](const Walk& walk) {
-        return !walk.is_store() || walk.runs(typical).bytes >= kLeastStagedRun;
-      });
-      if (has_long_runs) tiling_.writing = Writing::Staged;
-      if (has_long_runs && knob("HALO", 1)) choose_halo();
-      return;
-    }
-    choose_chunk(knob("CRUN", 256));
+    const bool streams = is_large_ && tiling_.may_repeat && stores_densely();
+    if (streams && streams_directly()) tiling_.writing = Writing::Streamed;
+    choose_chunk(tiling_.writing == Writing::Streamed ? kStreamedRunCost : kRaggedRunCost);
+    if (!streams || tiling_.writing == Writing::Streamed || !is_worth_staging()) return;
+    tiling_.writing = Writing::Staged;
+    choose_halo();
   }
 
   /// Writing a line in two parts costs more than computing it twice, and short rows have many such lines.
@@ -239,9 +251,9 @@ class Chooser {
       if (!walk.is_store() && (!largest || footprint(walk, typical) > footprint(*largest, typical)))
         largest = &walk;
     if (!largest || nest_.is_ordered) return;
-    if (knob("ORDER", 1)) tiling_.order.assign(largest->order.rbegin(), largest->order.rend());
-    if (knob("INNER", exceeds_l1_))
-      tiling_.inner_order.assign(largest->order.rbegin(), largest->order.rend());
+    tiling_.order.assign(largest->order.rbegin(), largest->order.rend());
+    // A line that one tile loads in part would not last in L1 until a row of tiles is done.
+    if (exceeds_l1_) tiling_.inner_order = tiling_.order;
   }
 
   const Nest& nest_;
@@ -276,7 +288,7 @@ std::vector<Tiling> choose_tilings(const Nest& nest, const HostTarget& target) {
   Dims points;
   for (const Box& box : nest.boxes) points.push_back(product_of(estimates_of(box.extents)));
   const int64_t total = std::accumulate(points.begin(), points.end(), int64_t{0});
-  const bool is_large = estimated_bytes(nest) >= knob("LARGE", kLargeBytes);
+  const bool is_large = estimated_bytes(nest) >= kLargeBytes;
 
   llvm::SmallVector<int> by_size = llvm::to_vector(llvm::seq(points.size()));
   llvm::sort(by_size, [&](int a, int b) { return std::pair(-points[a], a) < std::pair(-points[b], b); });

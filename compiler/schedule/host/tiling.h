@@ -14,11 +14,12 @@ namespace tvjit::host {
 struct Region {
   Coordinates lower, upper;
   Stores stores;
-  Expr condition;  ///< Under which `stores` are right. It is the same all over a tile.
-  Dims tile;       ///< On each axis a power of two, or the region's whole constant extent.
-  int lanes;       ///< Of the vectors in which it computes.
-
-  Dims grain;  ///< On each axis, a power of two that divides the first coordinate of every tile.
+  Expr condition;        ///< Under which `stores` are right. It is the same all over a tile.
+  Dims tile;             ///< On each axis a power of two, or the region's whole constant extent.
+  Dims grain;            ///< On each axis, a power of two that divides the first coordinate of every tile.
+  int lanes = 1;         ///< Of the vectors in which it computes.
+  int vector_bytes = 0;  ///< The width of its loads and shuffles.
+  int unpickable_bytes = 0;  ///< Tables of wider elements may be held in registers.
 
   [[nodiscard]] bool is_whole(int axis) const { return constant_of(upper[axis] - lower[axis]) == tile[axis]; }
   /// The first coordinate of a tile, in terms of an axis that counts in grains.
@@ -38,7 +39,6 @@ struct Tiling {
   Coordinates extents;
   Stores stores;                          ///< Each is a Set or a Discard.
   std::vector<Region> regions;            ///< Disjoint. What they leave runs one point at a time.
-  int vector_bytes = 0;                   ///< The width of the tiles' loads and shuffles.
   Dims chunk;                             ///< On each axis a multiple of `least`, unless it spans the axis.
   Dims least;                             ///< The smallest chunk that holds a tile of every region.
   llvm::SmallVector<int, 8> order;        ///< Of the chunks, outermost axis first.
@@ -65,7 +65,5 @@ struct Tiling {
 std::vector<Tiling> choose_tilings(const Nest& nest, const HostTarget& target);
 
 std::string to_string(const Tiling& tiling);
-
-long knob(const char* name, long usual);
 
 }  // namespace tvjit::host

@@ -49,6 +49,12 @@ Motion motion_along(const Access& access, int axis) {
 
 }  // namespace
 
+int64_t Walk::bytes(const Dims& block) const {
+  int64_t total = size_of(type);
+  for (const int axis : order) total *= motions[axis] == Motion::None ? 1 : block[axis];
+  return total;
+}
+
 int64_t Walk::moves(const Dims& tile, AxisSet whole, int vector_bytes) const {
   const int64_t lanes = vector_bytes / size_of(type);
   int64_t count = 1;

@@ -3,10 +3,9 @@
 #include <vector>
 
 #include "compiler/schedule/access.h"
+#include "compiler/schedule/host/memory.h"
 
 namespace tvjit::host {
-
-inline constexpr int kLineBytes = 64;
 
 /// An access with a typical step along every axis, even where it has no stride. It serves estimates alone.
 struct Walk : Access {
@@ -24,6 +23,8 @@ struct Walk : Access {
   /// For a store, how many share its cache lines, and so may fill its gaps. It counts itself.
   int siblings = 1;
 
+  /// Of the distinct elements in a block of points.
+  [[nodiscard]] int64_t bytes(const Dims& block) const;
   /// How many vector loads or stores a register tile needs. `whole` has the axes that it spans.
   [[nodiscard]] int64_t moves(const Dims& tile, AxisSet whole, int vector_bytes) const;
 

@@ -1,0 +1,118 @@
+// The loads of a tile that shuffles cannot serve. One that stays unbound becomes a plain gather.
+
+#include <llvm/ADT/SetVector.h>
+
+#include "compiler/schedule/host/tile.h"
+
+namespace tvjit::host {
+namespace {
+
+using ir::Code;
+using ir::Value;
+
+/// A gather from a longer table misses the cache again and again.
+constexpr int64_t kLongTableBytes = 1 << 20;
+
+}  // namespace
+
+void TileEmitter::gather(const Access& access) {
+  const std::optional<Table> table = table_of(access, points_.axes());
+  if (!table) return load_under_masks(access);
+  if (llvm::is_contained(site_.prefetched, access.buffer)) prefetch_table(access, *table);
+}
+
+std::optional<TileEmitter::ShortTable> TileEmitter::short_table_of(const Access& access) const {
+  const std::optional<Table> table = table_of(access, points_.axes() & axis_bit(region_.tile.size() - 1));
+  const std::optional<int64_t> span = table ? table->span() : std::nullopt;
+  if (!span || size_of(access.type) <= region_.unpickable_bytes) return std::nullopt;
+  ShortTable found{*table, points_.addresses(table->first)};
+  if (found.firsts.empty()) return std::nullopt;
+
+  const int64_t below = table->step < 0 ? *span - 1 : 0;
+  for (const Points::Vector vector : vectors_) {
+    const auto own = llvm::ArrayRef(found.firsts).slice(vector.first, vector.count);
+    const auto [lowest, highest] = std::ranges::minmax(own, {}, &Address::step);
+    const Range window{lowest.step - below, highest.step - below + *span - 1};
+    if (vector.lanes == 1 || vector.lanes * size_of(access.type) > kLineBytes ||
+        window.width() >= most_picked(access.type) ||
+        llvm::any_of(own, [&](const Address& address) { return address.base != own[0].base; }))
+      return std::nullopt;
+    found.windows.push_back(window);
+  }
+  return found;
+}
+
+/// Loads the windows whole, and picks from them with permutations.
+void TileEmitter::look_up_in_registers(const ShortTable& short_table) {
+  const auto& [table, firsts, windows] = short_table;
+  const Access& access = table.first;
+  const int lanes = kLineBytes / size_of(access.type);
+  Families families;
+  for (auto [vector, window] : llvm::zip(vectors_, windows)) {
+    Elements& elements = families[family_of(access, firsts[vector.first])];
+    for (int64_t step = window.low; step <= window.high; ++step) elements[step];
+  }
+  for (auto& [family, elements] : families) cover(family, elements);
+  for (auto [vector, window, emitter] : llvm::zip(vectors_, windows, emitters_)) {
+    Elements& elements = families[family_of(access, firsts[vector.first])];
+    std::vector<Lanes> registers(ceil_div(window.high + 1 - window.low, lanes), Lanes(lanes));
+    for (int64_t k = 0; k <= window.high - window.low; ++k)
+      registers[k / lanes][k % lanes] = elements[window.low + k];
+    llvm::SmallVector<int64_t, 16> starts;
+    for (int lane = 0; lane < vector.lanes; ++lane)
+      starts.push_back(firsts[vector.point(lane)].step - window.low);
+    Value entries = emitter(index_of(table.lookup) * table.step);
+    Value positions = builder_.binary(Code::Add, entries, builder_.constants(builder_.index_type(), starts));
+    emitter.bind(access.load, pick(builder_, route(builder_, registers, lanes), positions));
+  }
+}
+
+/// A guard that varies from lane to lane still needs no gather where the lanes are neighbours.
+void TileEmitter::load_under_masks(const Access& access) {
+  const int last = region_.tile.size() - 1;
+  if (access.constant_stride(last) != 1) return;
+  for (auto [vector, emitter] : llvm::zip(vectors_, emitters_)) {
+    const int64_t start = points_.coordinate(vector.first, last);
+    if (start + vector.count > region_.tile[last]) continue;
+    ir::Emitter first = emitter;
+    first.bind_axis(last, builder_.binary(Code::Add, site_.origin[last], start));
+    // An index that was loaded for the whole tile is a vector even here, and would make this load a gather.
+    Value offset = builder_.extract(first(access.offset), 0);
+    Value mask = builder_.splat(emitter(access.condition), vector.lanes);
+    llvm::SmallVector<int64_t, 16> is_own(vector.lanes, 0);
+    std::fill_n(is_own.begin(), vector.count, 1);
+    mask = builder_.binary(Code::And, mask, builder_.constants(DType::Bool, is_own));
+    Value own = builder_.load({ir::carrier_of(access.type), vector.lanes}, memories_[access.buffer], offset,
+                              elements_of(access.type), mask);
+    llvm::SmallVector<int, 16> lanes;
+    for (int lane = 0; lane < vector.lanes; ++lane) lanes.push_back(vector.point(lane) - vector.first);
+    emitter.bind(access.load, builder_.shuffle(own, own, lanes));
+  }
+}
+
+/// Of a long table, fetches the very elements. A short one is fetched in order, whatever the indices.
+void TileEmitter::prefetch_table(const Access& access, const Table& table) {
+  Value memory = memories_[access.buffer];
+  const int64_t line = kLineBytes / size_of(access.type);
+  const int64_t entries = estimate(table.lookup[1]);
+  if (entries > kLongTableBytes / (std::abs(table.step) * size_of(access.type))) {
+    for (const Points::Vector vector : vectors_)
+      prefetch(builder_, memory, over(ahead_, site_.ahead, vector)(access.offset), elements_of(access.type));
+    return;
+  }
+  int axis = region_.tile.size() - 1;
+  while (region_.tile[axis] == 1 || !table.lookup->depends_on(axis)) --axis;
+  const Expr coordinate = builder_.arena().axis(axis, region_.upper[axis]->range.high);
+  Access sweep = table.first;
+  sweep.offset = sweep.offset + coordinate * (table.step * ceil_div(entries, estimate(region_.upper[axis])));
+  sweep.condition = builder_.arena().truth(true);
+  sweep.strides[axis] = stride_along(sweep.offset, axis);
+
+  llvm::SmallSetVector<Expr, 8> starts;
+  for (const Address& address : points_.addresses(sweep))
+    starts.insert(address.base + floor_div(address.step, line) * line);
+  if (2 * starts.size() > points_.size()) return;
+  for (const Expr start : starts) prefetch(builder_, memory, ahead_(start), elements_of(access.type));
+}
+
+}  // namespace tvjit::host

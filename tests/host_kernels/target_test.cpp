@@ -1,0 +1,73 @@
+// Looks at the kernels for given machines, without running them.
+
+#include <gmock/gmock.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/FileUtilities.h>
+#include <llvm/Support/Program.h>
+
+#include "compiler/fuse/generalize.h"
+#include "compiler/fuse/plan.h"
+#include "compiler/schedule/schedule.h"
+#include "runtime/tensor/recording.h"
+#include "tvjit/elementwise.h"
+
+namespace tvjit {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+const HostTarget kArm{.triple = "aarch64-unknown-linux-gnu", .cpu = "generic", .features = "+neon"};
+const HostTarget kWide{.triple = "x86_64-unknown-linux-gnu",
+                       .cpu = "icelake-server",
+                       .features = "+avx2,+avx512f,+avx512bw,+avx512vl,+avx512vbmi",
+                       .vector_bytes = 64,
+                       .threads = 8};
+
+Tensor input(DType type, const Dims& shape) { return Tensor::input(type, shape); }
+
+std::string ir_of(const Tensor& output, const HostTarget& target) {
+  const Plan plan = make_plan(record_graph({&output, 1}, Views::AsEvaluated).graph, Execution::Host);
+  return print(schedule(at_first_sight(plan.steps.back().nest).first, target), target).text;
+}
+
+int count(const std::string& text, llvm::StringRef part) {
+  return static_cast<int>(llvm::StringRef(text).count(part));
+}
+
+TEST(HostTarget, AnAlignedTransposeStreamsRegisterTiles) {
+  const std::string ir = ir_of(input(DType::F32, {4096, 4096}).T(), kWide);
+  EXPECT_THAT(ir, HasSubstr("tiles of [16, 16]; stores are streamed"));
+  EXPECT_EQ(count(ir, "shufflevector"), 16 * 4);
+  EXPECT_EQ(count(ir, "!nontemporal"), 16);
+}
+
+TEST(HostTarget, RaggedRowsAreStagedAndSmallOutputsStayInCache) {
+  EXPECT_THAT(ir_of(input(DType::F16, {4001, 4003}).T(), kWide), HasSubstr("stores are staged"));
+  EXPECT_THAT(ir_of(input(DType::F16, {401, 403}).T(), kWide), Not(HasSubstr("!nontemporal")));
+}
+
+TEST(HostTarget, AShortTableIsHeldInRegisters) {
+  EXPECT_THAT(ir_of(input(DType::U8, {500, 200}).take(input(DType::I64, {300}), 1), kWide),
+              HasSubstr("vpermi2var"));
+}
+
+TEST(HostTarget, KernelsCompileForAArch64) {
+  const Tensor rows = input(DType::F32, {3001, 1003});
+  const Tensor index = input(DType::I32, {777});
+  for (const Tensor& output :
+       {input(DType::U8, {4001, 4003}).T(), exp(rows.take(index, 1)).astype(DType::F16),
+        rows.pad({{0, 0}, {3, 3}}), rows.put_add(index, input(DType::F32, {777, 1003}))}) {
+    llvm::SmallString<128> path;
+    int descriptor = -1;
+    ASSERT_FALSE(llvm::sys::fs::createTemporaryFile("kernel", "ll", descriptor, path));
+    const llvm::FileRemover remover(path);
+    llvm::raw_fd_ostream(descriptor, /*shouldClose=*/true) << ir_of(output, kArm);
+    const std::string triple = "-mtriple=" + kArm.triple;
+    EXPECT_EQ(
+        llvm::sys::ExecuteAndWait(TVJIT_LLC, {TVJIT_LLC, triple, "-filetype=obj", "-o=/dev/null", path}), 0);
+  }
+}
+
+}  // namespace
+}  // namespace tvjit
