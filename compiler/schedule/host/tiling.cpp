@@ -184,7 +184,8 @@ class Chooser {
     return kMostStoredBytes / bytes;
   }
 
-  void choose_chunk(int64_t store_run_cost) {
+  void choose_chunk(bool wants_stage) {
+    const int64_t store_run_cost = tiling_.writing == Writing::Streamed ? kStreamedRunCost : kRaggedRunCost;
     // The search sees one point of each axis that runs in order, since a chunk must span those.
     Coordinates extents = box_.extents;
     for (int axis = 0; axis < box_.rank(); ++axis)
@@ -196,7 +197,8 @@ class Chooser {
                                            {most_points(), target_.l2_bytes / 8, store_run_cost});
     // Leaving L1 has its price, but so have short runs of stores that no halo can finish.
     const bool cuts_rows = box_.rank() > 0 && in_l1.sizes.back() < estimate(extents.back());
-    exceeds_l1_ = in_l2.cost * (cuts_rows ? 1.7 : 1.25) < in_l1.cost;
+    exceeds_l1_ = in_l2.cost * (cuts_rows ? 1.7 : 1.25) < in_l1.cost ||
+                  (wants_stage && !is_worth_staging(in_l1.sizes) && is_worth_staging(in_l2.sizes));
     tiling_.chunk = exceeds_l1_ ? in_l2.sizes : in_l1.sizes;
     for (int axis = 0; axis < box_.rank(); ++axis)
       if (is_ordered(axis)) tiling_.chunk[axis] = Tiling::kWhole;
@@ -213,10 +215,10 @@ class Chooser {
            });
   }
 
-  [[nodiscard]] bool is_worth_staging() const {
+  [[nodiscard]] bool is_worth_staging(const Dims& chunk) const {
     Dims typical = estimates_of(box_.extents);
-    for (auto [extent, size] : llvm::zip(typical, tiling_.chunk)) extent = std::min(extent, size);
-    return product_of(tiling_.chunk) <= most_points() && llvm::all_of(walks_, [&](const Walk& walk) {
+    for (auto [extent, size] : llvm::zip(typical, chunk)) extent = std::min(extent, size);
+    return product_of(chunk) <= most_points() && llvm::all_of(walks_, [&](const Walk& walk) {
              return !walk.is_store() || walk.runs(typical).bytes >= kLeastStagedRun;
            });
   }
@@ -224,8 +226,9 @@ class Chooser {
   void choose_writing() {
     const bool streams = is_large_ && tiling_.may_repeat && stores_densely();
     if (streams && streams_directly()) tiling_.writing = Writing::Streamed;
-    choose_chunk(tiling_.writing == Writing::Streamed ? kStreamedRunCost : kRaggedRunCost);
-    if (!streams || tiling_.writing == Writing::Streamed || !is_worth_staging()) return;
+    const bool wants_stage = streams && tiling_.writing == Writing::Cached;
+    choose_chunk(wants_stage);
+    if (!wants_stage || !is_worth_staging(tiling_.chunk)) return;
     tiling_.writing = Writing::Staged;
     choose_halo();
   }
