@@ -16,7 +16,7 @@ endif()
 
 # These run a small share. `tools/dev test-dsl` runs 500 programs and builds every workload.
 get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/python DEFINITION Python_EXECUTABLE)
-foreach(name maps standalone)
+foreach(name accessors maps standalone)
   add_test(NAME dsl_${name} WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
            COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python
                    ${python} -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py

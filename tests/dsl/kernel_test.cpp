@@ -64,6 +64,20 @@ TEST_F(CudaKernel, AnAccessorGivesWhatEvaluationDoesWithOneLaunchAndNoBuffer) {
   }
 }
 
+TEST_F(CudaKernel, AnAccessorTakesCoordinatesPast32Bits) {
+  const Kernel last(R"(
+template <class X>
+__device__ void last(tvjit::FullTensorWrap<int, 1> out, X x) { *out.ptr(0) = x(x.shape(0) - 1); })",
+                    "last");
+  const Tensor x = counting({3}), out = Tensor::empty(DType::I32, {1}, gpu);
+  for (const int64_t count : {int64_t{5}, int64_t{7}, int64_t{1} << 33}) {
+    last.launch({}, {writable(out), x.repeat(count, 0)});
+    EXPECT_EQ(ints(out), Ints{2});
+    last.launch({}, {writable(out), x.slice(0, {1, 2}).broadcast_to({count})});
+    EXPECT_EQ(ints(out), Ints{1});
+  }
+}
+
 TEST_F(CudaKernel, TakesTheSourceOfAMap) {
   const Tensor out = Tensor::empty(DType::I64, {2}, gpu);
   Kernel(IndexMap(Shape({2}, {3}), 4).source(Language::Cuda) + R"(
