@@ -137,8 +137,8 @@ std::optional<CaseMap> find_inverse(Arena& arena, llvm::ArrayRef<CaseMap> factor
   for (const CaseMap& factor : factors.drop_front()) groups.push_back(compose(groups.back(), factor));
   for (size_t count = factors.size(); count > 0; --count) {
     const bool is_all = count == factors.size();
-    const auto outer = invert_one(arena, groups[count - 1],
-                                  is_all ? size : std::max<int64_t>(count_elements(factors[count].shape), 1));
+    auto outer = invert_one(arena, groups[count - 1],
+                            is_all ? size : std::max<int64_t>(count_elements(factors[count].shape), 1));
     if (!outer) continue;
     if (is_all) return outer;
     if (const auto inner = find_inverse(arena, factors.drop_front(count), size))

@@ -278,7 +278,7 @@ Kernel::Kernel(std::string source, std::string entry, std::string file_name) {
   if (source.starts_with("\xEF\xBB\xBF")) source.erase(0, 3);
   const auto digest = std::bit_cast<std::array<int64_t, 4>>(
       llvm::BLAKE3::hash(llvm::arrayRefFromStringRef(entry + " " + source)));
-  state_.reset(new State{std::move(source), std::move(entry), std::move(file_name), digest});
+  state_ = std::make_shared<State>(std::move(source), std::move(entry), std::move(file_name), digest);
 }
 
 std::string Kernel::source(std::span<const KernelArgument> arguments) const {
