@@ -122,7 +122,7 @@ class StatementPrinter {
     if (value->name.empty() && (is_trivial || is_inlined))
       texts_[value] = text;
     else
-      define(value, text, "t");
+      define(value, text, text.is_pointer ? "at" : value->type.element == DType::Bool ? "ok" : "t");
   }
 
   void print_array(Value value) {
@@ -199,6 +199,7 @@ std::string print_parameter(const ir::Argument& argument) {
 
 std::vector<std::string> print_parameters(const ir::Kernel& kernel) {
   std::vector<std::string> parameters;
+  parameters.reserve(kernel.arguments.size());
   for (const ir::Argument& argument : kernel.arguments) parameters.push_back(print_parameter(argument));
   return parameters;
 }

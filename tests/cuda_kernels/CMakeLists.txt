@@ -9,3 +9,8 @@ set(report ${python} ${PROJECT_SOURCE_DIR}/tools/bench/kernel_report.py --build 
 add_test(NAME cuda_kernel_counts COMMAND ${report} --check ${CMAKE_CURRENT_SOURCE_DIR}/allowed.json)
 add_test(NAME cuda_kernel_architectures COMMAND ${report} --all-architectures --no-changing embedding
                                                 transpose_odd_f16)
+
+# Before compute capability 8.0, shared memory is filled by other instructions.
+add_test(NAME cuda_kernels_sm_75 COMMAND test_cuda_kernels --gtest_filter=*/0:*InPlace)
+tvjit_test_environment(cuda_kernels_sm_75)
+set_property(TEST cuda_kernels_sm_75 APPEND PROPERTY ENVIRONMENT_MODIFICATION TVJIT_SIM_ARCH=set:75)

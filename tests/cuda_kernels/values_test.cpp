@@ -1,5 +1,5 @@
 // Each CUDA schedule against the host, which shares no schedule with it.
-#include <bit>
+#include <functional>
 
 #include <gtest/gtest.h>
 
@@ -61,6 +61,8 @@ INSTANTIATE_TEST_SUITE_P(
     Cuda, CudaSchedules,
     testing::Values(
         "x = input(u8, [a, b]); output(x.T.flip(0))", "x = input(f32, [a, b]); output(x.T * 3)",
+        "x = input(f32, [a, b]); output(concat([x[:, 3:], x], 1))",
+        "x = input(f32, [a, b]); output(x.take(input(i64, [b], values=[0, a]), 0).pad([[0, 0], [1, 2]]))",
         "x = input(i16, [a * b + 1]); output(x.flip(0))",
         "x = input(u8, [3, a, b]); output(x.permute(1, 2, 0))",
         "x = input(f16, [a, b]); output(x[:, ::3].pad([[0, 0], [2, 1]], value=7))",
@@ -76,6 +78,34 @@ TEST_F(CudaKernels, UpdateMemoryInPlace) {
     return bytes_of(target.whole);
   };
   EXPECT_EQ(updated(Device::cuda()), updated(Device::cpu()));
+}
+
+TEST_F(CudaKernels, WriteOnlyTheElementsOfAView) {
+  const std::array<std::function<Tensor(const Tensor&)>, 4> views{
+      [](const Tensor& x) { return x.slice(1, {3, 40}).flip(); },
+      [](const Tensor& x) { return x.slice(0, {1, 298, 2}).slice(1, {.start = 8}).T(); },
+      [](const Tensor& x) { return x.slice(1, {.step = 3}); },
+      [](const Tensor& x) { return x.reshape({300, 3, 51}).slice(2, {1, 50}).permute({1, 0, 2}); }};
+  for (const auto& view_of : views) {
+    const auto written = [&](Device device) {
+      const Placed target({"", DType::U8, {300, 153}}, 5, device, 1);
+      const Tensor view = view_of(target.view);
+      view.assign(Placed({"", DType::U8, view.shape()}, 2, device, 2).view);
+      return bytes_of(target.whole);
+    };
+    EXPECT_EQ(written(Device::cuda()), written(Device::cpu()));
+  }
+}
+
+TEST_F(CudaKernels, ScatterMisalignedRowsWithTheLastDuplicateWinning) {
+  const auto scattered = [](Device device) {
+    const Placed target({"", DType::I16, {90, 75}}, 3, device, 1),
+        rows({"", DType::I16, {200, 75}}, 1, device, 2);
+    const Tensor index = tools::make_up({"", DType::I32, {200}, ValueRange{-5, 95}}, 3).to(device);
+    target.view.put_in_place(index, rows.view, {.mode = PutMode::Drop});
+    return bytes_of(target.whole);
+  };
+  EXPECT_EQ(scattered(Device::cuda()), scattered(Device::cpu()));
 }
 
 TEST_F(CudaKernels, ReportABadIndexOfAStagedRow) {

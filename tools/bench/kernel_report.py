@@ -95,7 +95,9 @@ class Reporter:
         misses = {key for key, (_, _, least, most) in TARGETS.items() if not least <= counts[key] <= most}
         if "instructions" in misses and any(o["kind"] == "compute" for o in self.outputs_of(texts[-1])):
             misses.remove("instructions")
-        return Row(name, launch["kernel"], counts, misses, float(times[0]) / float(times[1]) if times else None)
+        return Row(
+            name, launch["kernel"], counts, misses, float(times[0]) / float(times[1]) if times else None
+        )
 
     def workloads(self) -> Iterator[Row]:
         lines = (HERE / "other_shapes.txt").read_text().splitlines()
@@ -109,7 +111,8 @@ class Reporter:
                 continue
             other = text
             for pair in changes[path.stem]:
-                other = other.replace(*pair.replace("_", " ").split("="))
+                old, new = pair.replace("_", " ").split("=")
+                other = other.replace(old, new)
             row = self.measure(f"{path.stem}, changing", [other, text])
             if row.counts["instructions"] > 1.25 * first.counts["instructions"]:
                 row.misses.add("instructions")
@@ -148,7 +151,7 @@ def print_table(rows: Iterator[Row]) -> list[Row]:
         printed.append(row)
     print(f"\n{sum(not row.misses for row in printed)} of {len(printed)} meet every target.")
     if ratios := [row.compile_ratio for row in printed if row.compile_ratio]:
-        print(f"From graph to cubin takes {statistics.median(ratios):.2f}x a bare tile transpose, in the median.")
+        print(f"Graph to cubin: {statistics.median(ratios):.2f}x a bare tile transpose, in the median.")
     return printed
 
 
@@ -170,13 +173,19 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=HERE.parent.parent / "build")
     parser.add_argument("--generated", type=int, metavar="COUNT", help="random programs instead of workloads")
     parser.add_argument("--seed", type=int, default=0, help="the first to try for those")
-    parser.add_argument("--no-changing", action="store_true", help="leave out the kernels for changing shapes")
+    parser.add_argument(
+        "--no-changing", action="store_true", help="leave out the kernels for changing shapes"
+    )
     parser.add_argument("--time", action="store_true", help="time the compiler")
     parser.add_argument("--all-architectures", action="store_true", help="compile for all that NVRTC lists")
     parser.add_argument("--check", type=Path, metavar="FILE", help="fail on a miss that FILE does not allow")
     options = parser.parse_args()
     reporter = Reporter(options)
-    rows = itertools.islice(reporter.generated(), options.generated) if options.generated else reporter.workloads()
+    rows = (
+        itertools.islice(reporter.generated(), options.generated)
+        if options.generated
+        else reporter.workloads()
+    )
     printed = print_table(rows)
     if options.check and (failures := check(printed, options.check)):
         sys.exit("\n".join(failures))

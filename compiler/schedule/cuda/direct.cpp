@@ -21,6 +21,11 @@ constexpr int64_t kMostSharing = 4;
 /// Twice what keeps an H100 busy when all its threads are resident.
 constexpr int64_t kBytesInFlight = 32;
 
+/// What vectors must reach, as parts of the sectors that a block asks for.
+constexpr double kLeastDistinct = 0.91;
+constexpr double kLeastUsed = 0.7;
+constexpr double kMostNarrow = 0.1;
+
 struct Walk {
   Dims pack;
   Coordinates counts;  ///< Of packs, on each axis.
@@ -88,8 +93,8 @@ bool is_efficient(const Nest& nest, const Box& box, const Walk& walk) {
   const auto share = [&](int64_t sectors) {
     return static_cast<double>(sectors) / static_cast<double>(requested);
   };
-  return requested > 0 && share(count_distinct(touched)) >= 0.91 && share(bytes / kSectorBytes) >= 0.7 &&
-         share(narrow_sectors) <= 0.1;
+  return requested > 0 && share(count_distinct(touched)) >= kLeastDistinct &&
+         share(bytes / kSectorBytes) >= kLeastUsed && share(narrow_sectors) <= kMostNarrow;
 }
 
 /// Stretches the pack along one outer axis, so that its points share work: best of all loads that do not

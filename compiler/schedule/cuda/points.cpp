@@ -9,7 +9,6 @@ namespace {
 using ir::Code;
 using ir::Value;
 
-constexpr int kWordBytes = 4;
 /// Offsets up to this fit in an instruction, and within the room that 32-bit indices leave.
 constexpr int64_t kImmediateBytes = 1 << 22;
 
@@ -86,9 +85,7 @@ void PointEmitter::start_copies(llvm::ArrayRef<Store> stores) {
       store(to);
       continue;
     }
-    const Request from = {false,        static_cast<int>(values[0]->number),
-                          kVectorBytes, quotient(values[0][0], std::ssize(values)),
-                          values[0][1], to.elements};
+    const Request from = load_requests(nest, values)[0];
     const Expr end = nest.buffers[from.buffer].end, whole = builder_.arena().index(kVectorBytes);
     const Value most = emit_(
         known_divisor(end) % kVectorBytes == 0 ? whole : minimum(end - from.offset * kVectorBytes, whole));

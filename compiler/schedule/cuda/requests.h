@@ -7,6 +7,7 @@
 /// Joins the loads and stores of neighbouring elements into wide accesses.
 namespace tvjit::cuda {
 
+inline constexpr int kWordBytes = 4;
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kSectorBytes = 32;
 inline constexpr int kWarp = 32;

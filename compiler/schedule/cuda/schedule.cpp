@@ -54,6 +54,7 @@ std::optional<BoxSchedule> tuned(const Nest& nest, const Box& box, const Effort&
 /// The schedules for the borders of a box, and then that of its core.
 std::vector<BoxSchedule> with_borders(const Nest& nest, const cuda::Trimmed& parts, BoxSchedule core) {
   std::vector<BoxSchedule> schedules;
+  schedules.reserve(parts.borders.size() + 1);
   for (const Box& border : parts.borders) schedules.push_back(cuda::schedule_elements(nest, border, {}));
   schedules.push_back(std::move(core));
   return schedules;
@@ -96,7 +97,7 @@ std::vector<BoxSchedule> schedule_boxes(const Nest& nest, const CudaTarget& targ
   for (const Box& box : boxes) {
     so_far += stored_bytes(nest, box);
     // Single elements cost the more for each byte, the narrower they are.
-    const int narrowness = std::max(4 / size_of(box.stores[0].value->type), 1);
+    const int narrowness = std::max(cuda::kWordBytes / size_of(box.stores[0].value->type), 1);
     const bool is_minor = so_far < total / (kMinorShare * narrowness);
     const Effort effort =
         is_minor ? Effort{so_far < total / kTinyShare ? 0 : kLeastBlockBytes} : effort_for(total, target);

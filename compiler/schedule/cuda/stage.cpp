@@ -8,8 +8,6 @@
 namespace tvjit::cuda {
 namespace {
 
-constexpr int kWordBytes = 4;
-
 /// The minimum, written so that a factor of both is still known to divide it.
 Expr lesser(Expr a, Expr b) {
   const int64_t factor = std::gcd<int64_t>(std::gcd(known_divisor(a), known_divisor(b)), kVectorBytes);

@@ -126,7 +126,8 @@ std::vector<Stores> unroll(ir::Builder& builder, ir::Emitter& emit, const Sweep&
     if (sweep.lanes[axis] == 1) continue;
     lanes[axis] = arena.axis(next_axis, sweep.lanes[axis]);
     const std::string name = axis + 1 < steps.size() ? format("lane{0}", axis) : "slot";
-    emit.bind_axis(next_axis++, ir::named(name, emit(digits[axis])));
+    const Value lane = emit(digits[axis]);
+    emit.bind_axis(next_axis++, lane->code == Code::Builtin ? lane : ir::named(name, lane));
   }
 
   const Stores stores = guarded(sweep.stores, overruns);

@@ -40,6 +40,17 @@ int64_t code_size(llvm::ArrayRef<Expr> nodes, const Dims& tile) {
   return size;
 }
 
+/// The part of a tile that hangs over the end of an axis moves no memory, so it counts against it only a
+/// little.
+double useful_points(const Dims& tile, llvm::ArrayRef<int64_t> extents) {
+  constexpr double kWeightOfOverhang = 0.125;
+  double inside = 1;
+  for (int axis = 0; axis < tile.size(); ++axis)
+    inside *=
+        static_cast<double>(extents[axis]) / static_cast<double>(llvm::alignTo(extents[axis], tile[axis]));
+  return static_cast<double>(product_over(tile)) * std::pow(inside, kWeightOfOverhang);
+}
+
 /// The least size that takes no more tiles, and keeps a good part of the alignment.
 int64_t balanced(int64_t size, int64_t pack, int64_t extent) {
   const int64_t granule = size >= 32 ? std::lcm(pack, std::min<int64_t>(size / 4, kSectorBytes)) : pack;
@@ -93,14 +104,9 @@ Dims choose_tile(const Nest& nest, const Box& box, const Dims& pack, const Effor
   const int64_t limit = most_points(box, effort);
   const auto nodes = nodes_under(roots_of(box.stores));
   const auto extents = llvm::to_vector<8>(llvm::map_range(box.extents, estimate));
-  // The part of a tile that hangs over the end of an axis moves no memory, but it does take time.
+
   const auto per_point = [&](const Dims& tile, const TileCost& cost) {
-    double result = static_cast<double>(cost.traffic) / static_cast<double>(product_over(tile));
-    for (int axis = 0; axis < tile.size(); ++axis)
-      result *= std::pow(
-          static_cast<double>(llvm::alignTo(extents[axis], tile[axis])) / static_cast<double>(extents[axis]),
-          0.125);
-    return result;
+    return static_cast<double>(cost.traffic) / useful_points(tile, extents);
   };
 
   for (Dims tile = pack;;) {

@@ -14,9 +14,9 @@ using ir::Value;
 
 /// Leaves axis numbers for tiles and lanes.
 constexpr int kHighestRank = 56;
-constexpr int kWordBytes = 4;
 /// What a thread may hold of loads that it has yet to use.
 constexpr int64_t kRegistersForLoads = 16;
+constexpr int64_t kMostDrainSteps = 12;
 
 /// The packs to try, in order. Vectors for the stores save a pass through shared memory, as do vectors for
 /// the loads; and whole words save instructions.
@@ -38,7 +38,7 @@ std::vector<Dims> packs_to_try(const Box& box, const Effort& effort) {
   return packs;
 }
 
-/// Runs a sweep as a loop, for what seldom happens.
+/// Runs a sweep as a loop, for what seldom happens or would be long to unroll.
 void emit_rolled(ir::Builder& builder, const ir::Emitter& outer, Value shared, const Sweep& sweep) {
   const int64_t count = product_over(sweep.counts);
   const Coordinates coordinates = unflatten(builder.arena().axis(0, count), sweep.counts);
@@ -94,6 +94,13 @@ void run_in_batches(const Nest& nest, PointEmitter& points, llvm::ArrayRef<Store
     points.run(joined(steps.drop_front(first).take_front(batch)));
 }
 
+void emit_drain(ir::Builder& builder, const ir::Emitter& emit, Value shared, const Sweep& drain) {
+  if (product_over(drain.steps()) > kMostDrainSteps) return emit_rolled(builder, emit, shared, drain);
+  emit_sweep(builder, emit, shared, drain, [](PointEmitter& points, llvm::ArrayRef<Stores> steps) {
+    for (const Stores& step : steps) points.copy(step);
+  });
+}
+
 void emit_tile(ir::Builder& builder, const TilePlan& plan, Value block, Value shared) {
   const int rank = plan.sizes.size();
   ir::Emitter locate(builder), emit(builder);
@@ -109,11 +116,7 @@ void emit_tile(ir::Builder& builder, const TilePlan& plan, Value block, Value sh
     run_in_batches(builder.nest(), points, steps);
   });
   if (!plan.drains.empty()) builder.effect("__syncthreads");
-  for (const Sweep& drain : plan.drains) {
-    emit_sweep(builder, emit, shared, drain, [](PointEmitter& points, llvm::ArrayRef<Stores> steps) {
-      for (const Stores& step : steps) points.copy(step);
-    });
-  }
+  for (const Sweep& drain : plan.drains) emit_drain(builder, emit, shared, drain);
 }
 
 std::string describe(const TilePlan& plan) {

@@ -5,6 +5,9 @@
 namespace tvjit::cuda {
 namespace {
 
+/// Borders move as single elements, so they must be a small part of the points.
+constexpr double kLeastCore = 0.9;
+
 /// The part of a box from `lower` up to `upper` on one axis.
 Box part_of(const Box& box, int axis, Expr lower, Expr upper) {
   Box part{box.extents};
@@ -62,7 +65,8 @@ std::optional<Trimmed> trim_to_piece(const Box& box) {
   for (int axis = 0; axis < box.rank(); ++axis)
     share *= static_cast<double>(estimate(piece.upper[axis] - piece.lower[axis])) /
              static_cast<double>(estimate(box.extents[axis]));
-  if (!is_true(piece.condition) || !loads_affinely(piece.stores, last) || share < 0.9) return std::nullopt;
+  if (!is_true(piece.condition) || !loads_affinely(piece.stores, last) || share < kLeastCore)
+    return std::nullopt;
 
   Trimmed trimmed{{box.extents, piece.stores}};
   Box rest{box.extents, box.stores};
