@@ -28,6 +28,7 @@ using UserObject = struct OpaqueUserObject*;
 #define TVJIT_CUDA_CONSTANTS(X)                                                              \
   X(success, 0, CUDA_SUCCESS)                                                                \
   X(out_of_memory, 2, CUDA_ERROR_OUT_OF_MEMORY)                                              \
+  X(not_initialized, 3, CUDA_ERROR_NOT_INITIALIZED)                                          \
   X(stub_library, 34, CUDA_ERROR_STUB_LIBRARY)                                               \
   X(no_device, 100, CUDA_ERROR_NO_DEVICE)                                                    \
   X(not_ready, 600, CUDA_ERROR_NOT_READY)                                                    \
@@ -52,7 +53,8 @@ using UserObject = struct OpaqueUserObject*;
   X(capture_relaxed, 2, CU_STREAM_CAPTURE_MODE_RELAXED)                                      \
   X(no_destructor_sync, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC)                                \
   X(user_object_move, 1, CU_GRAPH_USER_OBJECT_MOVE)                                          \
-  X(nvrtc_out_of_memory, 1, NVRTC_ERROR_OUT_OF_MEMORY)
+  X(nvrtc_out_of_memory, 1, NVRTC_ERROR_OUT_OF_MEMORY)                                       \
+  X(nvrtc_lacks_builtins, 7, NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
 
 #define TVJIT_DEFINE_CONSTANT(name, value, original) inline constexpr int name = value;
 TVJIT_CUDA_CONSTANTS(TVJIT_DEFINE_CONSTANT)

@@ -167,8 +167,9 @@ class CudaBackend final : public Backend {
     auto storage = std::make_shared<BorrowedStorage>(gpu_, bytes);
     storage->data = data;
     storage->owner = std::move(owner);
-    // Whatever filled the memory counts as a write on this stream.
+    // Whatever filled the memory counts as a write on this stream, but not for others who have borrowed it.
     gpu_.streams.submit(caller, Touch{storage.get(), true}, [](FaultRecord*) {});
+    gpu_.streams.expose(*storage, data, bytes);
     return storage;
   }
 
@@ -208,19 +209,21 @@ class CudaBackend final : public Backend {
   void share(const StoragePtr& storage, Stream stream) override {
     if (storage->bytes == 0) return;
     const StreamScope scope(Device::cuda(gpu_.index), stream);
-    gpu_.streams.share(gpu_.enter(), static_cast<CudaStorage&>(*storage));
+    auto& resource = static_cast<CudaStorage&>(*storage);
+    gpu_.streams.share(gpu_.enter(), resource);
+    gpu_.streams.expose(resource, storage->data, storage->bytes);
   }
 
   KernelPtr load(const KernelSource& source) override {
     driver();  // Refuses a forked child.
-    gpu_.collect_if_due();
     return kernels_.get([&] { return kernel_builder(); }).get(source);
   }
 
   void launch(const Launch& launch) override {
     if (launch.shape.blocks <= 0) return;
-    invariant(launch.shape.blocks <= std::numeric_limits<int32_t>::max(),
-              "a grid has at most 2^31 - 1 blocks");
+    if (launch.shape.blocks > std::numeric_limits<int32_t>::max())
+      fail("a kernel would need {0} blocks, and CUDA allows 2^31 - 1; do the work in parts",
+           launch.shape.blocks);
     auto& kernel = static_cast<CudaKernel&>(*launch.kernel);
     llvm::SmallVector<Touch, 16> touches{{&kernel, false}};
     for (const Use& use : launch.uses) touches.push_back(touch(*use.storage, use.writes));
@@ -230,6 +233,8 @@ class CudaBackend final : public Backend {
       kernel.launch(launch.shape, launch.arguments, caller.stream());
     });
     ++counters.launches;
+    // Evicted kernels are unloaded here, since `load` may be on a compiler's thread, where no owner may die.
+    gpu_.collect_if_due();
   }
 
   void synchronize() override {

@@ -9,6 +9,7 @@ namespace tvjit::cu {
 namespace {
 
 constexpr const char* install_advice = "install NVIDIA's driver, version 525 or newer, or use the device cpu";
+constexpr const char* fork_advice = "start workers with spawn, or use the device cpu in them";
 
 constinit Lazy<Driver> loaded;
 
@@ -58,6 +59,9 @@ Driver load_driver() {
   api.fork_generation = fork_generation();
   Result result = api.Init.unchecked(0);
   if (result == success) result = api.DeviceGetCount.unchecked(&api.device_count);
+  if (result == not_initialized)
+    fail<DeviceError>("CUDA does not start: {0}; if this process was forked from one that used CUDA, {1}",
+                      explain(api, result), fork_advice);
   if (result != success && result != no_device)
     fail<DeviceError>("CUDA does not start: {0}; check the driver with nvidia-smi, or use the device cpu",
                       explain(api, result));
@@ -73,10 +77,7 @@ bool is_forked() {
 
 const Driver& driver() {
   if (is_forked())
-    fail<DeviceError>(
-        "CUDA cannot be used in a process forked after it had started; start workers with spawn, or use the "
-        "device "
-        "cpu in them");
+    fail<DeviceError>("CUDA cannot be used in a process forked after it had started; {0}", fork_advice);
   return loaded.get(load_driver);
 }
 

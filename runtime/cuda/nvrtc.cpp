@@ -124,6 +124,9 @@ CudaBinary run(const Nvrtc& api, const KernelSource& source, const std::vector<s
   std::ranges::transform(options, words.begin(), &std::string::c_str);
   const Result result = api.CompileProgram.unchecked(program, static_cast<int>(words.size()), words.data());
   if (result == nvrtc_out_of_memory) throw_nvrtc_error(api.CompileProgram.name, result);
+  if (result == nvrtc_lacks_builtins)
+    fail<DeviceError>("NVRTC does not find the libnvrtc-builtins that came with it; {0}",
+                      install_advice(api.version / 1000));
   const std::string log = fetch_text(api.GetProgramLogSize, api.GetProgramLog);
   if (result != success)
     fail<DeviceError>("NVRTC cannot compile the kernel {0} (error {1}):\n{2}", source.name, result, log);

@@ -17,6 +17,14 @@ constexpr size_t most_idle_timelines = 32;
 
 size_t weight_of(size_t bytes) { return std::max(bytes, least_weight); }
 
+template <class Visit>
+void for_each_usage(llvm::ArrayRef<Touch> touches, const Visit& visit) {
+  for (const auto& [resource, writes] : touches) {
+    visit(resource->usage, writes);
+    if (resource->region) visit(resource->region->usage(), writes);
+  }
+}
+
 std::atomic_ref<uint32_t> state_of(FaultRecord& record) { return std::atomic_ref(record.state); }
 
 /// A record that is only claimed is still being written, and stays for a later look.
@@ -119,13 +127,13 @@ void Streams::submit(const Caller& caller, llvm::ArrayRef<Touch> touches, Work w
   }
   std::unique_lock lock(mutex_);
   const TimelinePtr timeline = timeline_of(caller);
-  for (const Touch& touch : touches) touch.resource->usage.order(*timeline, touch.writes);
+  for_each_usage(touches, [&](Usage& usage, bool writes) { usage.order(*timeline, writes); });
   lock.unlock();
   work(timeline->fault);
   // The ticket is drawn after the work is sent, so that an event recorded for it cannot come before the work.
   lock.lock();
   ++timeline->issued;
-  for (const Touch& touch : touches) touch.resource->usage.note(timeline, touch.writes);
+  for_each_usage(touches, [&](Usage& usage, bool writes) { usage.note(timeline, writes); });
   if (timeline->is_per_thread()) timeline->mark();  // No other thread can name this stream.
 }
 
@@ -151,8 +159,14 @@ void Streams::share(const Caller& caller, Resource& resource) {
   }
   const std::lock_guard lock(mutex_);
   const TimelinePtr timeline = timeline_of(caller);
-  resource.usage.order(*timeline, /*writes=*/true);
+  for_each_usage(Touch{&resource, true}, [&](Usage& usage, bool writes) { usage.order(*timeline, writes); });
   resource.usage.share(timeline);
+}
+
+void Streams::expose(Resource& resource, const void* data, size_t bytes) {
+  const auto begin = reinterpret_cast<uintptr_t>(data);
+  const std::lock_guard lock(mutex_);
+  if (bytes > 0 && !resource.region) resource.region = regions_.cover(begin, begin + bytes);
 }
 
 void Streams::leave(Timeline& timeline) {

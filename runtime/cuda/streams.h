@@ -10,7 +10,7 @@
 #include <llvm/ADT/FunctionExtras.h>
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include "runtime/cuda/timeline.h"
+#include "runtime/cuda/regions.h"
 #include "tvjit/device.h"
 
 namespace tvjit::cu {
@@ -18,6 +18,7 @@ namespace tvjit::cu {
 /// A buffer or a kernel: something that must outlive the work, and the graphs, that use it.
 struct Resource : std::enable_shared_from_this<Resource> {
   Usage usage;
+  std::shared_ptr<Region> region;  ///< Where other buffers may lie over the same memory.
 };
 
 struct Touch {
@@ -55,6 +56,8 @@ class Streams {
   void submit(const Caller& caller, llvm::ArrayRef<Touch> touches, Work work);
   /// Orders the caller's stream after all uses of `resource`, and its release after all work on that stream.
   void share(const Caller& caller, Resource& resource);
+  /// From now on, orders the work on `resource` with that on any other that is exposed over these bytes.
+  void expose(Resource& resource, const void* data, size_t bytes);
   /// The end of a StreamScope that has sent work.
   void leave(Timeline& timeline);
 
@@ -111,6 +114,7 @@ class Streams {
   std::map<std::pair<Context, Id>, TimelinePtr> timelines_;
   std::vector<FaultRecord*> spare_faults_;
   FaultRecord* graph_fault_ = nullptr;  ///< A graph may be replayed on any stream.
+  Regions regions_;
   std::map<uint64_t, Capture> captures_;
   std::vector<Retired> retired_;
   std::atomic<size_t> retired_weight_ = 0;  ///< Since the last `collect`.

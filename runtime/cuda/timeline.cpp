@@ -13,8 +13,7 @@ constexpr size_t most_marks = 8;
 void fail_behind_capture() {
   fail<DeviceError>(
       "cannot wait for earlier work on a stream that is now capturing a CUDA graph; call tvjit's synchronize "
-      "before "
-      "the capture begins");
+      "before the capture begins");
 }
 
 bool Timeline::is_capturing() const {
@@ -99,6 +98,14 @@ void Usage::note(const TimelinePtr& timeline, bool writes) {
   Access& access = access_on(timeline);
   access.last = timeline->issued;
   if (writes) access.last_write = access.last;
+}
+
+void Usage::absorb(const Usage& other) {
+  for (const Access& theirs : other.accesses_) {
+    Access& ours = access_on(theirs.timeline);
+    ours.last = std::max(ours.last, theirs.last);
+    ours.last_write = std::max(ours.last_write, theirs.last_write);
+  }
 }
 
 void Usage::share(const TimelinePtr& timeline) {

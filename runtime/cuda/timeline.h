@@ -93,6 +93,8 @@ class Usage {
   void order(Timeline& timeline, bool writes) const;
   /// Notes an access by the latest work of `timeline`.
   void note(const TimelinePtr& timeline, bool writes);
+  /// Notes all the accesses of `other`.
+  void absorb(const Usage& other);
   void share(const TimelinePtr& timeline);
   /// At release: counts all that the streams it was shared with hold by now as a use.
   void end_sharing();

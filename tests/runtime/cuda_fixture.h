@@ -110,6 +110,32 @@ struct UserStream {
   CUstream handle = nullptr;
 };
 
+/// What `work` sends to `stream`, as an executable graph.
+class Replay {
+ public:
+  Replay(const UserStream& stream, const std::function<void()>& work) : stream_(stream.handle) {
+    CUgraph graph = nullptr;
+    DRIVER(cuStreamBeginCapture, stream_, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    stream.run(work);
+    DRIVER(cuStreamEndCapture, stream_, &graph);
+    DRIVER(cuGraphInstantiateWithFlags, &executable_, graph, 0);
+    DRIVER(cuGraphDestroy, graph);
+  }
+  Replay(const Replay&) = delete;
+  Replay& operator=(const Replay&) = delete;
+  ~Replay() { DRIVER(cuGraphExecDestroy, executable_); }
+
+  void operator()() const {
+    DRIVER(cuGraphLaunch, executable_, stream_);
+    DRIVER(cuStreamSynchronize, stream_);
+  }
+
+ private:
+  PrimaryContext context_;
+  CUstream stream_;
+  CUgraphExec executable_ = nullptr;
+};
+
 /// Runs on a real GPU too. On the simulated one, a test also fails for any violation or leak.
 class OnGpu : public testing::Test {
  protected:
@@ -151,5 +177,14 @@ class OnSimulator : public OnGpu {
     return made;
   }
 };
+
+/// Runs `check` in a process where the runtime has not started.
+inline void expect_with_new_simulator(const std::function<void(gpu_sim::Control&)>& check) {
+  if (!gpu_sim::control()) GTEST_SKIP() << "needs the simulated GPU";
+  expect_in_new_process([&] {
+    check(*gpu_sim::control());
+    EXPECT_THAT(gpu_sim::control()->take_violations(), testing::IsEmpty());
+  });
+}
 
 }  // namespace tvjit

@@ -8,32 +8,6 @@ using testing::AnyOf;
 using testing::Each;
 using testing::Key;
 
-/// What `work` sends to `stream`, as an executable graph.
-class Replay {
- public:
-  Replay(const UserStream& stream, const std::function<void()>& work) : stream_(stream.handle) {
-    CUgraph graph = nullptr;
-    DRIVER(cuStreamBeginCapture, stream_, CU_STREAM_CAPTURE_MODE_GLOBAL);
-    stream.run(work);
-    DRIVER(cuStreamEndCapture, stream_, &graph);
-    DRIVER(cuGraphInstantiateWithFlags, &executable_, graph, 0);
-    DRIVER(cuGraphDestroy, graph);
-  }
-  Replay(const Replay&) = delete;
-  Replay& operator=(const Replay&) = delete;
-  ~Replay() { DRIVER(cuGraphExecDestroy, executable_); }
-
-  void operator()() const {
-    DRIVER(cuGraphLaunch, executable_, stream_);
-    DRIVER(cuStreamSynchronize, stream_);
-  }
-
- private:
-  PrimaryContext context_;
-  CUstream stream_;
-  CUgraphExec executable_ = nullptr;
-};
-
 TEST_F(OnGpu, RunsAKernel) {
   const Numbers numbers = Numbers(41).incremented();
   EXPECT_EQ(numbers.first(), 42);
@@ -271,20 +245,14 @@ TEST_F(OnSimulator, ReclaimsMemoryBeforeGivingUp) {
   sim->configure(usual);
 }
 
-/// Tests of how the runtime starts, each in a process where it has not.
-void expect_with_new_simulator(const std::function<void(gpu_sim::Control&)>& check) {
-  if (!gpu_sim::control()) GTEST_SKIP() << "needs the simulated GPU";
-  expect_in_new_process([&] {
-    check(*gpu_sim::control());
-    EXPECT_THAT(gpu_sim::control()->take_violations(), testing::IsEmpty());
-  });
-}
-
 TEST(CudaStart, SaysWhatIsMissing) {
   expect_with_new_simulator([](gpu_sim::Control& sim) {
     sim.configure({.driver_version = 11080});
     EXPECT_THAT([] { backend_of(Device::cuda()); },
                 throws<DeviceError>("CUDA 11.8, and tvjit needs 12.0; install"));
+    sim.configure({});
+    sim.fail_call("cuInit", 1, CUDA_ERROR_NOT_INITIALIZED);
+    EXPECT_THAT([] { backend_of(Device::cuda()); }, throws<DeviceError>("start workers with spawn"));
     sim.configure({.devices = 0});
     EXPECT_THAT([] { backend_of(Device::cuda()); }, throws<DeviceError>("finds no GPU"));
     EXPECT_EQ(Device::best(), Device::cpu());
