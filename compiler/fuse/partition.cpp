@@ -10,6 +10,9 @@ namespace {
 
 /// The operations in one kernel. It bounds compile time, the parameters and the depth of every expression.
 constexpr int kKernelSize = 192;
+/// Rolls, pads and concatenations on one path. Each can add terms to all the indices beneath it, so the time
+/// to compile grows faster than their square.
+constexpr int kPiecewiseDepth = 12;
 /// Work, in simple operations, that costs about as much as a trip through memory.
 constexpr int kWorthStoring = 20;
 
@@ -17,6 +20,7 @@ constexpr int kWorthStoring = 20;
 struct Use {
   int kernel;
   uint64_t path;
+  int piecewise_depth = 0;
   bool operator==(const Use&) const = default;
 };
 
@@ -27,6 +31,10 @@ struct KernelTally {
 
 bool keeps_coordinates(Primitive primitive) {
   return primitive == Primitive::Elementwise || primitive == Primitive::Cast || primitive == Primitive::Copy;
+}
+
+bool is_piecewise(Primitive primitive) {
+  return primitive == Primitive::Roll || primitive == Primitive::Pad || primitive == Primitive::Concat;
 }
 
 int own_cost(const GraphNode& node) {
@@ -99,17 +107,20 @@ class Partitioner {
     if (node.primitive == Primitive::Concat && node.inputs.size() > kMaxFusedParts) return Split::ManyParts;
 
     Wide reads = 0;
-    int fullest = 0;
+    int fullest = 0, depth = 0;
     for (const Use& use : uses_[index]) {
       reads += kernels_[use.kernel].points;
       fullest = std::max(fullest, kernels_[use.kernel].size);
+      if (is_piecewise(node.primitive)) depth = std::max(depth, use.piecewise_depth + 1);
     }
     // A node of which little is read, or that only repeats its input, is not worth its memory.
     const Wide elements = count_elements(node.shape);
     const bool repeats =
         is_linear_view(node.primitive) && elements > count_elements(graph_[node.inputs[0]].shape);
     const bool is_wasteful = repeats || elements > 2 * reads;
-    if (fullest > (is_wasteful ? 2 : 1) * kKernelSize || uses_[index].size() > kKernelSize)
+    const int patience = is_wasteful ? 2 : 1;
+    if (fullest > patience * kKernelSize || depth > patience * kPiecewiseDepth ||
+        uses_[index].size() > kKernelSize)
       return Split::KernelFull;
     if (is_wasteful) return Split::None;
     if ((std::ssize(uses_[index]) - 1) * costs_[index] >= kWorthStoring) return Split::ReadOften;
@@ -127,9 +138,11 @@ class Partitioner {
         uses = {start_kernel(node.inputs[k == 0 || split == Split::ManyParts ? k : node.inputs.size() - 1])};
       else if (split != Split::None && k == 0)
         uses = {start_kernel(index)};
-      for (Use use : uses)
-        add_use(node.inputs[k],
-                keeps_coordinates(node.primitive) ? use : Use{use.kernel, mix(mix(use.path, index), k)});
+      for (Use use : uses) {
+        if (!keeps_coordinates(node.primitive)) use.path = mix(mix(use.path, index), k);
+        if (is_piecewise(node.primitive)) ++use.piecewise_depth;
+        add_use(node.inputs[k], use);
+      }
     }
   }
 

@@ -15,7 +15,7 @@ namespace tvjit {
 namespace {
 
 constexpr int64_t kScratchAlignment = 256;
-constexpr int64_t kClaimBytes = 16;
+constexpr uint64_t kClaimBytes = 16;
 
 /// Gives each scratch slot an offset, reusing that of one which no later step needs.
 void lay_out_scratch(Plan& plan) {
@@ -37,7 +37,7 @@ void lay_out_scratch(Plan& plan) {
       } else {
         held[buffer.slot] = static_cast<int64_t>(llvm::alignTo(slot.bytes, kScratchAlignment));
         slot.offset = plan.scratch_bytes;
-        plan.scratch_bytes = llvm::SaturatingAdd<uint64_t>(plan.scratch_bytes, held[buffer.slot]) & INT64_MAX;
+        plan.scratch_bytes = add_bytes(plan.scratch_bytes, held[buffer.slot]);
       }
     }
     for (const Buffer& buffer : buffers)
@@ -141,10 +141,8 @@ class Planner {
     const bool collides = new_nest().may_collide(node);
     int claims = -1;
     if (collides && execution_ == Execution::Gpu && put.arguments[3] == 0) {
-      const auto entries = static_cast<int64_t>(
-          std::bit_ceil(2 * static_cast<uint64_t>(count_elements(index_shape(graph_, put)))));
-      claims =
-          new_slot(Slot::Role::Scratch, llvm::SaturatingMultiply<uint64_t>(entries, kClaimBytes) & INT64_MAX);
+      const uint64_t updates = bytes_of(DType::U8, index_shape(graph_, put));  // Refuses what would overflow.
+      claims = new_slot(Slot::Role::Scratch, static_cast<int64_t>(std::bit_ceil(2 * updates) * kClaimBytes));
       NestBuilder nest = new_nest();
       nest.add_claims(node, claims);
       add_step(nest, "it finds the last of each repeated index", false, {claims});

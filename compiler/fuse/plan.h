@@ -64,4 +64,7 @@ struct MapSummary {
 
 MapSummary summarize(const Graph& graph, int node);
 
+/// The sum of two sizes. It stops at one that no device can allocate, and so never overflows.
+inline int64_t add_bytes(int64_t a, int64_t b) { return std::min(a + b, int64_t{1} << 61); }
+
 }  // namespace tvjit

@@ -1,5 +1,7 @@
 #include "runtime/tensor/kernels.h"
 
+#include <llvm/Support/MathExtras.h>
+
 #include "compiler/fuse/generalize.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/lazy.h"
@@ -17,7 +19,7 @@ struct Family {
 
 /// A kernel for a structure under some assumptions, with no more of its IR than a launch needs.
 struct Variant {
-  std::shared_ptr<LoadedKernel> code;
+  std::shared_ptr<LoadedKernel> code;  ///< Null if it has too many parameters.
   std::shared_ptr<Arena> arena;
   std::vector<ir::Argument> arguments;
   Expr blocks, threads;
@@ -38,8 +40,25 @@ PrintedKernel schedule_and_print(const Nest& nest, const Target& any_target) {
       any_target);
 }
 
-std::shared_ptr<const Variant> compile(const Nest& nest, Backend& backend, const OwnPrinter& own) {
+/// Whether every CUDA driver and GPU takes these as parameters.
+bool fits_parameter_space(llvm::ArrayRef<ir::Argument> arguments) {
+  using Kind = ir::Argument::Kind;
+  uint64_t bytes = 0;
+  for (const ir::Argument& argument : arguments) {
+    const int size =
+        argument.kind == Kind::Buffer || argument.kind == Kind::Fault ? 8 : size_of(argument.type);
+    bytes = llvm::alignTo(bytes, size) + size;
+  }
+  return bytes <= 4096;
+}
+
+/// One that `may_give_up` is not compiled if its parameters do not fit.
+std::shared_ptr<const Variant> compile(const Nest& nest, Device device, const OwnPrinter& own,
+                                       bool may_give_up) {
+  Backend& backend = backend_of(device);
   PrintedKernel kernel = own.print ? own.print(nest) : schedule_and_print(nest, backend.target());
+  if (may_give_up && device.is_cuda() && !fits_parameter_space(kernel.arguments))
+    return std::make_shared<Variant>();
   return std::make_shared<Variant>(Variant{backend.load(kernel.source), nest.arena,
                                            std::move(kernel.arguments), kernel.blocks, kernel.threads});
 }
@@ -102,15 +121,15 @@ BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrint
     for (const auto& [is_constant, value] : assumed) words.push_back(is_constant ? value : -value);
     return words;
   };
+  const auto find_or_compile = [&](const Assumptions& assumed) {
+    if (auto known = caches.variants.find(variant_key(assumed))) return known;
+    return caches.variants.insert(variant_key(assumed),
+                                  compile(pattern.generalize(assumed), device, own, assumed != exact));
+  };
   // A kernel that fits exactly is better, if there is one already.
-  std::shared_ptr<const Variant> variant = caches.variants.find(variant_key(exact));
-  if (variant)
-    assumptions = exact;
-  else
-    variant = caches.variants.find(variant_key(assumptions));
-  if (!variant)
-    variant = caches.variants.insert(variant_key(assumptions),
-                                     compile(pattern.generalize(assumptions), backend_of(device), own));
+  if (caches.variants.find(variant_key(exact))) assumptions = exact;
+  std::shared_ptr<const Variant> variant = find_or_compile(assumptions);
+  if (!variant->code) variant = find_or_compile(assumptions = exact);
 
   bound.is_general = assumptions != exact;
   fill_in(bound, *variant, nest, pattern.parameters(assumptions));

@@ -92,7 +92,8 @@ void Recorded::lay_out_scratch() {
   for (Tape::Slot& slot : tape_.slots) {
     if (slot.role != Role::Temporary) continue;
     slot.scratch_offset = temporary_bytes_;
-    temporary_bytes_ += static_cast<int64_t>(llvm::alignTo(slot.bytes, kScratchAlignment));
+    temporary_bytes_ =
+        add_bytes(temporary_bytes_, static_cast<int64_t>(llvm::alignTo(slot.bytes, kScratchAlignment)));
   }
   scratch_bytes_ = temporary_bytes_;
   for (const Tape::Step& step : tape_.steps)
