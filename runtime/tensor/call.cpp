@@ -36,7 +36,7 @@ llvm::SmallVector<uint64_t, 8> bits_of(llvm::ArrayRef<TypedScalar> scalars) {
 }
 
 bool Call::is_leaf(const Node& node) const {
-  return collapses_views_ ? node.is_located() : node.storage != nullptr;
+  return collapses_views_ ? node.is_located() : node.storage || node.primitive == Primitive::Input;
 }
 
 int Call::add(Node& node) {

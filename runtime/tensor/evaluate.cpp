@@ -22,13 +22,23 @@ bool is_contiguous(const Node& node, const Dims& strides) {
   return layout.is_contiguous();
 }
 
-Location location_of(const Node& node) {
+/// Calls `read` under the lock, once `node` is located. A write on another thread may take away the snapshot
+/// that an evaluation has just left.
+void when_located(Node& node, Demand demand, llvm::function_ref<void(GraphLock&)> read) {
   if (node.traits.is_symbolic) {
     trace_for_symbols();
     fail("the elements of a tensor cannot be read while a Function is recorded: return it instead");
   }
-  const GraphLock lock;
-  return node.location();
+  for (;; evaluate(&node, demand))
+    if (GraphLock lock; node.is_located()) return read(lock);
+}
+
+Location contiguous_location(const Tensor& tensor) {
+  const Tensor row_major = tensor.contiguous();
+  Node& node = Node::of(row_major);
+  Location location;
+  when_located(node, Demand::Contiguous, [&](GraphLock&) { location = node.location(); });
+  return location;
 }
 
 }  // namespace
@@ -186,7 +196,7 @@ Tensor Tensor::to(Device device) const {
     Node::of(value).traits.is_pinned = true;
     return value;
   }
-  const Location source = location_of(Node::of(contiguous()));
+  const Location source = contiguous_location(*this);
   if (!node.traits.device.is_cuda()) return from_host(as_pointer(source.address), dtype(), shape(), device);
   StoragePtr host = backend_of(Device::cpu()).allocate(bytes_of(dtype(), shape()));
   backend_of(node.traits.device)
@@ -196,7 +206,7 @@ Tensor Tensor::to(Device device) const {
 }
 
 void Tensor::to_host(void* destination) const {
-  const Location source = location_of(Node::of(contiguous()));
+  const Location source = contiguous_location(*this);
   backend_of(source.storage->device)
       .download(destination, source.storage, as_pointer(source.address), bytes_of(dtype(), shape()));
 }
@@ -204,16 +214,17 @@ void Tensor::to_host(void* destination) const {
 Memory Tensor::memory(bool writable) const {
   Node& node = Node::of(*this);
   if (writable && !node.traits.is_symbolic) prepare_write(node);
-  Location location = location_of(Node::of(eval()));
-  Memory memory{as_pointer(location.address), node.type, {}, location.storage->device};
+  Location location;
+  bool is_read_only = false;
+  when_located(node, Demand::Readable, [&](GraphLock& lock) {
+    location = node.location();
+    is_read_only = node.snapshot || node.root->is_read_only;
+    if (!node.snapshot) lock.share(*node.root);
+    if (!is_read_only) node.root->is_constant = false;
+  });
+  Memory memory{as_pointer(location.address), node.type, {}, location.storage->device, is_read_only};
   memory.shape.dims = node.shape;
   memory.shape.strides = std::move(location.strides);
-  {
-    GraphLock lock;
-    memory.read_only = node.snapshot || node.root->is_read_only;
-    if (!node.snapshot) lock.share(*node.root);
-    if (!memory.read_only) node.root->is_constant = false;
-  }
   backend_of(memory.device).share(location.storage, current_stream(memory.device));
   memory.owner = std::move(location.storage);
   return memory;

@@ -83,7 +83,8 @@ struct Node : Operation {
   Traits traits;
   std::atomic<int> handles = 1;
   bool is_held = true;
-  int references = 1;  ///< One while it is held, and one for each edge or Pin.
+  bool is_spared = false;  ///< It is being assigned to memory that it reads, so no write may evaluate it.
+  int references = 1;      ///< One while it is held, and one for each edge or Pin.
   llvm::SmallVector<Edge, 2> inputs;
   Edge* users = nullptr;
 
@@ -102,7 +103,9 @@ struct Node : Operation {
   bool is_constant = false;    ///< Made by `constant`.
   size_t shared_position = 0;  ///< Among the shared roots that have users.
   ScalarSource scalar;
-  int64_t backlog = 0;  ///< About how many bytes the graph beneath has gained since that was last measured.
+  /// About how many bytes the graph beneath has gained since that was last measured. That of an alias counts
+  /// the views down to its root.
+  int64_t backlog = 0;
 
   // For walks
   uint64_t visit = 0;

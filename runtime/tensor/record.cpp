@@ -62,6 +62,18 @@ bool try_alias(Node& node, const Node& input) {
   return true;
 }
 
+/// A loop that takes views of views would keep them all. An alias of memory needs only its root, so a long
+/// chain is cut there.
+void shorten_chain(GraphLock& lock, Node& alias, const Node& input) {
+  alias.backlog = (input.is_root() ? 0 : input.backlog) + kNodeBacklog;
+  if (alias.backlog < kMostBacklog || !alias.root->storage || alias.traits.is_symbolic) return;
+  alias.backlog = 0;
+  alias.primitive = Primitive::Input;
+  alias.arguments = {};
+  lock.drop_inputs(alias);
+  lock.connect(alias, alias.root);
+}
+
 int64_t backlog_over(llvm::ArrayRef<Node*> inputs) {
   int64_t deepest = 0, bytes = 0;
   for (const Node* input : inputs) {
@@ -111,7 +123,9 @@ Tensor record(Operation&& operation, llvm::ArrayRef<const Tensor*> tensors, bool
   {
     GraphLock lock;
     lock.connect(*node, inputs);
-    if (inputs.empty() || !try_alias(*node, *inputs[0])) {
+    if (!inputs.empty() && try_alias(*node, *inputs[0])) {
+      shorten_chain(lock, *node, *inputs[0]);
+    } else {
       node->strides = Shape(node->shape).strides;
       node->backlog = traits.is_symbolic ? 0 : backlog_over(inputs);
       must_evaluate = node->backlog >= kMostBacklog && holds_too_much(lock, *node);

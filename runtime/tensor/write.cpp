@@ -1,5 +1,7 @@
 #include "runtime/tensor/write.h"
 
+#include <llvm/ADT/ScopeExit.h>
+
 #include "compiler/index/overlap.h"
 #include "compiler/support/fail.h"
 #include "runtime/tensor/evaluate.h"
@@ -36,9 +38,11 @@ bool find_readers(GraphLock& lock, const Node& destination, const Node* spared, 
     // One held member of a family needs only its own elements. Several must stay aliases, which takes the
     // root's.
     if (user.root->storage || (user.root->held_members <= 1 && !user.is_held)) return true;
-    if (&user == spared)
-      meets_spared = true;
-    else if (user.traits.is_symbolic == destination.root->traits.is_symbolic)
+    // Another reference is a pin: a thread that writes elsewhere in this memory is evaluating it.
+    if (&user == spared && user.references == 1)
+      meets_spared = user.is_spared = true;
+    else if ((&user == spared || !user.is_spared) &&
+             user.traits.is_symbolic == destination.root->traits.is_symbolic)
       readers.add(lock, user);
     return false;
   });
@@ -138,8 +142,13 @@ void Tensor::assign(const Operand& values) const {
     return fit.shape() == shape() ? fit : fit.broadcast_to(shape());
   };
   if (source && source->shape != shape()) shaped();  // A bad shape fails before anything is evaluated.
-  const bool is_reader =
-      prepare_write(destination, source && can_be_spared(*source, destination) ? source : nullptr);
+  Node* spared = source && can_be_spared(*source, destination) ? source : nullptr;
+  const auto end_sparing = llvm::make_scope_exit([&] {
+    if (!spared) return;
+    const GraphLock lock;
+    spared->is_spared = false;
+  });
+  const bool is_reader = prepare_write(destination, spared);
   // Python's `x[i] += 1` ends by assigning `x[i]` to itself.
   if (source && is_same_memory(*source, destination)) return;
   write(*this, shaped());
@@ -151,6 +160,7 @@ void Tensor::assign(const Operand& values) const {
     source->primitive = Primitive::Copy;
     source->arguments = {};
     lock.connect(*source, &destination);
+    std::exchange(spared, nullptr)->is_spared = false;
   }
 }
 
