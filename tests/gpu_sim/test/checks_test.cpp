@@ -1,5 +1,11 @@
 // Plants each fault beside its correct twin, and reads counts from kernels whose answers are known.
+#include <unistd.h>
+
+#include <cstdio>
+#include <fstream>
 #include <thread>
+
+#include <llvm/Support/JSON.h>
 
 #include "fixture.h"
 
@@ -164,6 +170,66 @@ TEST_F(Simulated, ThreadsShareTheDriverButDevicesDoNotShareMemory) {
   OK(cuCtxSetCurrent(context));
   expect_violation(launch(kernel, 1, 1, remote), "belongs to device 1");
   OK(cuDevicePrimaryCtxRelease(1));
+}
+
+TEST_F(Simulated, AUserObjectLivesAsLongAsAnyCopyOfItsGraph) {
+  static CUresult call_in_destructor = CUDA_SUCCESS;
+  int destroyed = 0;
+  const auto destroy = [](void* count) {
+    ++*static_cast<int*>(count);
+    call_in_destructor = cuCtxSynchronize();
+  };
+  CUuserObject object = nullptr;
+  expect_violation(cuUserObjectCreate(&object, &destroyed, destroy, 1, 0), "NO_DESTRUCTOR_SYNC");
+  OK(cuUserObjectCreate(&object, &destroyed, destroy, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+  expect_violation(cuUserObjectRelease(object, 2), "releases 2 of 1");
+
+  CUgraph graph = nullptr;
+  CUgraphExec executable = nullptr;
+  stream = new_stream();
+  OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  OK(cuStreamEndCapture(stream, &graph));
+  OK(cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE));
+  OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  OK(cuGraphDestroy(graph));
+  EXPECT_EQ(destroyed, 0);
+  OK(cuGraphExecDestroy(executable));
+  EXPECT_EQ(destroyed, 1);
+  expect_violation(call_in_destructor, "may not call the driver");
+}
+
+TEST_F(Simulated, KernelsReachPinnedMemoryAndNoOtherOfTheHosts) {
+  CUfunction kernel = compile("int* to", "to[i] = i + 1;");
+  void* pinned = nullptr;
+  OK(cuMemHostAlloc(&pinned, 4 * sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP));
+  EXPECT_EQ(sim.live().host_allocations, 1);
+  OK(launch(kernel, 1, 4, pinned));
+  OK(cuCtxSynchronize());
+  EXPECT_EQ(static_cast<int*>(pinned)[3], 4);
+  expect_violation(launch(kernel, 1, 5, pinned), "in kernel k");
+  int pageable = 0;
+  expect_violation(launch(kernel, 1, 1, &pageable), "in kernel k");
+  OK(cuMemFreeHost(pinned));
+  EXPECT_EQ(sim.live().host_allocations, 0);
+  expect_violation(launch(kernel, 1, 1, pinned), "in kernel k");
+}
+
+TEST_F(Simulated, TheReportHasALineOfJsonForEachLaunch) {
+  CUfunction kernel = compile("int* to", "to[i] = i;");
+  const std::string path = testing::TempDir() + "gpu-sim-report-" + std::to_string(getpid());
+  sim.configure({.report = path});
+  for (const int blocks : {2, 3}) OK(launch(kernel, blocks, 32, allocate(1024)));
+  std::ifstream report(path);
+  std::remove(path.c_str());
+  std::vector<std::optional<int64_t>> blocks;
+  for (std::string line; std::getline(report, line);) {
+    const llvm::json::Value counts = llvm::cantFail(llvm::json::parse(line));
+    EXPECT_EQ(counts.getAsObject()->getString("kernel").value_or("").str(), "k");
+    blocks.push_back(counts.getAsObject()->getInteger("blocks"));
+  }
+  EXPECT_THAT(blocks, ElementsAre(2, 3));
+  sim.configure({.report = path + "/absent"});
+  expect_violation(launch(kernel, 1, 1, allocate(4)), "cannot append");
 }
 
 class Counted : public Simulated {
