@@ -191,7 +191,7 @@ TEST_F(Movement, InPlaceWritesRunEachPointOnce) {
 TEST_F(Movement, RepeatedRowsOfAScatterKeepTheirOrder) {
   constexpr int64_t kRows = 7;
   constexpr int64_t kUpdates = 90;
-  for (const int64_t columns : {1, 75, 9001})
+  for (const int64_t columns : {1, 75, 60001})
     for (const bool adds : {false, true}) {
       const Guarded table(kRows * columns, Edge::End, random_);
       const Guarded updates(kUpdates * columns, Edge::Start, random_);

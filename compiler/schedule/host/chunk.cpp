@@ -10,6 +10,9 @@ namespace {
 using ir::Code;
 using ir::Value;
 
+/// Enough rows of a scatter in flight to hide the latency of memory.
+constexpr int kRowsAhead = 8;
+
 class ChunkEmitter {
  public:
   ChunkEmitter(ir::Builder& builder, Memories& memories, const Tiling& tiling, const HostTarget& target)
@@ -158,13 +161,18 @@ class ChunkEmitter {
                    [&](ir::Emitter& point) { emit_stores(b_, point, memories_, stores_); });
   }
 
-  /// The same place in the next chunk, kept in the region, since finding its addresses may load indices.
+  /// The same place in the next chunk, or a little further in a scatter that runs in order. It stays in the
+  /// region, since finding its addresses may load indices.
   Point ahead_of(const Region& region, const Point& origin) {
+    int ordered_axis = tiling_.rank() - 1;
+    while (ordered_axis >= 0 && tiling_.chunk[ordered_axis] != Tiling::kWhole) --ordered_axis;
     Point ahead;
     for (int axis = 0; axis < next_.size(); ++axis) {
       Value place = origin[axis];
-      if (!tiling_.spans(axis)) {
-        place = b_.binary(Code::Add, place, b_.binary(Code::Subtract, next_[axis], chunk_.first[axis]));
+      if (ordered_axis >= 0 ? axis == ordered_axis : !tiling_.spans(axis)) {
+        Value step = ordered_axis >= 0 ? b_.index(kRowsAhead)
+                                       : b_.binary(Code::Subtract, next_[axis], chunk_.first[axis]);
+        place = b_.binary(Code::Add, place, step);
         place = b_.binary(Code::Minimum, place, number(region.upper[axis] - region.tile[axis]));
         if (!spans_box(region, axis)) place = b_.binary(Code::Maximum, place, number(region.lower[axis]));
       }

@@ -96,7 +96,8 @@ class Chooser {
     });
     choose_writing();
     choose_orders(typical);
-    if (is_large_ && tiling_.may_repeat)
+    // Finding an address may load an index, which in a write in place another thread may have replaced.
+    if (is_large_ && (tiling_.may_repeat || nest_.is_scatter))
       for (const Walk& walk : walks_)
         if (!walk.is_store() || tiling_.writing == Writing::Cached) tiling_.prefetched.push_back(walk.buffer);
     return std::move(tiling_);
