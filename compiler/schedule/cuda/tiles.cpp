@@ -141,7 +141,8 @@ std::optional<BoxSchedule> schedule_tiles(const Nest& nest, const Box& box, cons
   for (const Dims& pack : packs_to_try(box, effort)) {
     std::optional<TilePlan> plan = plan_tile(nest, box, pack, effort);
     if (plan && (!best || plan->cost < best->cost)) best = std::move(plan);
-    if (best && best->is_smooth) break;
+    // With stores straight from registers and no conflicts, there is nothing left to gain.
+    if (best && best->is_smooth && best->drains.empty()) break;
   }
   if (!best) return std::nullopt;
   return BoxSchedule{"tiles", describe(*best), volume_of(*nest.arena, Box{best->tiles}), best->shared_bytes,
