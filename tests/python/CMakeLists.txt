@@ -9,4 +9,8 @@ foreach(device cpu cuda)
            COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python
                    ${python} -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR} --device=${device})
   tvjit_test_environment(python_${device})
+  add_test(NAME stress_${device}
+           COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python
+                   ${python} ${PROJECT_SOURCE_DIR}/tools/reference/stress.py --count 20 --elements 50000 --device ${device})
+  tvjit_test_environment(stress_${device})
 endforeach()
