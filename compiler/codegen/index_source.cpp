@@ -110,7 +110,7 @@ std::string IndexSource::sum(Expr expr) {
     const std::string digits = llvm::StringRef(std::to_string(number)).ltrim('-').str();
     text += factor.empty() ? digits : digits == "1" ? factor : digits + " * " + factor;
   };
-  for (Term term : terms_of(expr)) append(term.coefficient, (*this)(term.atom));
+  for (Term term : terms_by_axis(expr)) append(term.coefficient, (*this)(term.atom));
   if (expr->number != 0 || text.empty()) append(expr->number, "");
   return text;
 }

@@ -163,7 +163,7 @@ class Walk {
 
     Expr result = number(old->number + (is_reversed ? 1 : 0), 0, Role::Offset);
     if (arena_ && is_reversed) result = result - 1;
-    for (const auto [coefficient, atom] : terms_of(old)) {
+    for (const auto [coefficient, atom] : terms_by_axis(old)) {
       const bool is_unit = std::abs(coefficient) == 1;
       words(is_unit ? coefficient : 0);
       const Expr factor = is_unit ? Expr() : number(coefficient, 2, Role::Size);

@@ -40,6 +40,9 @@ class SumBuilder {
 };
 
 llvm::SmallVector<Term, 8> terms_of(Expr sum);
+/// With the axes first, in their order, which unlike that of `terms_of` does not depend on how the sum was
+/// made.
+llvm::SmallVector<Term, 8> terms_by_axis(Expr sum);
 /// The Sum that is just `atom`. A Sum stays as it is.
 Expr index_of(Expr atom);
 /// The value of an index with no terms.

@@ -78,13 +78,6 @@ class Printer {
     return 0;
   }
 
-  /// Axes come first, in their order.
-  static int64_t place_of(Expr atom) {
-    return atom->kind == Kind::Product ? place_of(atom[1])
-           : atom->kind == Kind::Axis  ? atom->number
-                                       : kMaxAxes;
-  }
-
   std::pair<int64_t, Text> spell_term(Term term) {
     if (term.atom->kind != Kind::Minimum || term.coefficient > 0)
       return {term.coefficient, text_of(term.atom)};
@@ -97,8 +90,7 @@ class Printer {
     for (Expr atom : llvm::reverse(sum->operands))
       if (const int64_t factor = take_remainder(sum, atom))
         parts.emplace_back(factor, infix(atom[0], "%", atom[1]));
-    auto terms = terms_of(sum);
-    llvm::stable_sort(terms, [](Term a, Term b) { return place_of(a.atom) < place_of(b.atom); });
+    const auto terms = terms_by_axis(sum);
     for (Term term : llvm::reverse(terms)) parts.push_back(spell_term(term));
     std::ranges::reverse(parts);
     if (parts.size() == 1 && parts[0].first == 1 && sum->number == 0) return parts[0].second;

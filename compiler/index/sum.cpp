@@ -134,6 +134,16 @@ llvm::SmallVector<Term, 8> terms_of(Expr sum) {
   return terms;
 }
 
+llvm::SmallVector<Term, 8> terms_by_axis(Expr sum) {
+  const auto place = [](Term term) {
+    while (term.atom->kind == Kind::Product) term.atom = term.atom[1];
+    return std::pair(term.atom->kind == Kind::Axis ? term.atom->number : kMaxAxes, term.atom->id);
+  };
+  auto terms = terms_of(sum);
+  std::ranges::sort(terms, {}, place);
+  return terms;
+}
+
 Expr index_of(Expr atom) {
   constexpr int64_t kOne = 1;
   return atom->kind == Kind::Sum ? atom
