@@ -220,11 +220,15 @@ Assumptions NestPattern::sharpen(Assumptions assumptions) const {
 Nest NestPattern::generalize(const Assumptions& assumptions) const {
   const int64_t limit = nest_.is_wide ? INT64_MAX - 1 : kNarrowLimit;
   auto arena = std::make_shared<Arena>(limit);
+  // A size that has changed while tiny is likely to grow, as a decode loop's does. Tiles that suit the larger sizes
+  // cost the tiny ones little, so the schedule is told of those.
+  const int64_t growth = std::clamp<int64_t>(kLargeBytes / 8 / std::max<int64_t>(estimated_bytes(nest_), 1), 1, 256);
   const Assumption* next = assumptions.data();
-  const auto on_number = [&](int64_t magnitude, int64_t least, Role /*role*/) {
+  const auto on_number = [&](int64_t magnitude, int64_t least, Role role) {
     const auto [is_constant, factor] = *next++;
     if (is_constant) return arena->index(magnitude);
-    return arena->parameter({ceil_div(least, factor), limit / factor}, magnitude / factor) * factor;
+    const int64_t typical = role == Role::Size && magnitude < limit / growth ? magnitude * growth : magnitude;
+    return arena->parameter({ceil_div(least, factor), limit / factor}, typical / factor) * factor;
   };
   Nest result = Walk(arena.get(), [](int64_t) {}, on_number).nest(nest_);
   result.arena = std::move(arena);
