@@ -28,7 +28,7 @@ class BoundedCache {
   }
 
   /// Gives the value that the key then has, which is another thread's if that was first.
-  std::shared_ptr<T> insert(llvm::ArrayRef<int64_t> key, std::shared_ptr<T> value, size_t weight = 1) {
+  std::shared_ptr<T> insert(llvm::ArrayRef<int64_t> key, const std::shared_ptr<T>& value, size_t weight = 1) {
     llvm::StringMap<Entry> dropped;
     const ForkSafeLock lock(mutex_);
     if ((weight_ += weight) > capacity_) {

@@ -51,14 +51,18 @@ int Call::add(Node& node) {
   return node.number;
 }
 
+void Call::encode_start(Primitive primitive, DType type, const Dims& shape, int arguments, size_t inputs) {
+  key.push_back(
+      std::bit_cast<int64_t>(Header{primitive, type, static_cast<uint8_t>(shape.size()), 0, arguments}));
+  key.push_back(static_cast<int64_t>(inputs));
+  for (int64_t extent : shape) key.push_back(extent);
+}
+
 void Call::encode(Node& node) {
   node.visit = visit_;
   node.number = nodes_++;
   const auto start = [&](Primitive primitive, int arguments, size_t inputs) {
-    key.push_back(std::bit_cast<int64_t>(
-        Header{primitive, node.type, static_cast<uint8_t>(node.shape.size()), 0, arguments}));
-    key.push_back(static_cast<int64_t>(inputs));
-    for (int64_t extent : node.shape) key.push_back(extent);
+    encode_start(primitive, node.type, node.shape, arguments, inputs);
   };
   if (is_leaf(node)) {
     start(Primitive::Input, 2 + node.shape.size(), 0);
@@ -86,6 +90,15 @@ void Call::add_output(Node& node, Demand demand, Node* destination) {
     llvm::find_if(reads_, [&](const Read& read) { return read.node == destination; })->is_destination = true;
   output_word_bytes.push_back(size_of(word_type(node.type)));
   outputs_.push_back({add(node), demand, into});
+}
+
+void Call::add_permuted_output(Node& node, const Dims& axes, Demand demand) {
+  add_output(node, demand);
+  Dims shape;
+  for (int64_t axis : axes) shape.push_back(node.shape[axis]);
+  encode_start(Primitive::Permute, node.type, shape, axes.size(), 1);
+  key.append(axes.begin(), axes.end());
+  key.push_back(std::exchange(outputs_.back().node, nodes_++));
 }
 
 void Call::finish() {

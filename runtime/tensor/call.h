@@ -26,9 +26,11 @@ class Call {
   Call(const GraphLock& lock, bool collapses_views = true)
       : visit_(lock.new_visit()), collapses_views_(collapses_views) {}
 
-  /// These three need the lock. `add` gives the node's number.
+  /// These need the lock. `add` gives the node's number.
   int add(Node& node);
   void add_output(Node& node, Demand demand, Node* destination = nullptr);
+  /// An output with its axes in this order.
+  void add_permuted_output(Node& node, const Dims& axes, Demand demand);
   void finish();
 
   /// Completes the key.
@@ -61,6 +63,7 @@ class Call {
 
   [[nodiscard]] bool is_leaf(const Node& node) const;
   void encode(Node& node);
+  void encode_start(Primitive primitive, DType type, const Dims& shape, int arguments, size_t inputs);
 
   uint64_t visit_;
   bool collapses_views_;

@@ -22,6 +22,21 @@ bool is_contiguous(const Node& node, const Dims& strides) {
   return layout.is_contiguous();
 }
 
+/// The axes of `node` from the largest stride to the smallest, unless that is their own order.
+std::optional<Dims> axes_by_stride(const Node& node) {
+  Dims axes;
+  for (int axis = 0; axis < node.shape.size(); ++axis)
+    if (node.shape[axis] > 1) axes.push_back(axis);
+  const auto is_outer = [&](int64_t a, int64_t b) {
+    return std::abs(node.strides[a]) > std::abs(node.strides[b]);
+  };
+  if (std::is_sorted(axes.begin(), axes.end(), is_outer)) return std::nullopt;
+  llvm::stable_sort(axes, is_outer);
+  for (int axis = 0; axis < node.shape.size(); ++axis)
+    if (node.shape[axis] <= 1) axes.push_back(axis);
+  return axes;
+}
+
 /// Calls `read` under the lock, once `node` is located. A write on another thread may take away the snapshot
 /// that an evaluation has just left.
 void when_located(Node& node, Demand demand, llvm::function_ref<void(GraphLock&)> read) {
@@ -92,16 +107,28 @@ Results execute(Call& call, Device device, bool is_symbolic) {
   return results;
 }
 
-Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device) {
+Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device, Order order) {
   std::optional<Call> call;
+  llvm::SmallVector<std::pair<size_t, Dims>, 0> permuted;
   {
     const GraphLock lock;
     call.emplace(lock);
-    for (Node* node : nodes) call->add_output(*node, demand);
+    for (const auto [position, node] : llvm::enumerate(nodes)) {
+      const auto axes = order == Order::AsRecorded && !node->is_root() ? axes_by_stride(*node) : std::nullopt;
+      if (axes)
+        call->add_permuted_output(*node, permuted.emplace_back(position, *axes).second, demand);
+      else
+        call->add_output(*node, demand);
+    }
     call->finish();
   }
-  return execute(*call, device,
-                 llvm::any_of(nodes, [](const Node* node) { return node->traits.is_symbolic; }));
+  Results results =
+      execute(*call, device, llvm::any_of(nodes, [](const Node* node) { return node->traits.is_symbolic; }));
+  for (const auto& [position, axes] : permuted) {
+    const Dims strides = results[position].location.strides;
+    for (int k = 0; k < axes.size(); ++k) results[position].location.strides[axes[k]] = strides[k];
+  }
+  return results;
 }
 
 void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand) {
@@ -117,7 +144,8 @@ void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand) {
       return belongs;
     });
     const bool follows_trace = first.is_symbolic && !first.is_pinned;
-    Results results = compute(batch, demand, follows_trace ? trace_for_symbols().device() : first.device);
+    Results results = compute(batch, demand, follows_trace ? trace_for_symbols().device() : first.device,
+                              Order::AsRecorded);
     GraphLock lock;
     for (auto [node, result] : llvm::zip(batch, results))
       lock.install(*node, std::move(result.location), result.is_fresh);
@@ -165,7 +193,7 @@ Tensor Tensor::contiguous() const {
   bool is_row_major = false;
   {
     GraphLock lock;
-    is_row_major = is_contiguous(*node, node->strides);
+    is_row_major = is_contiguous(*node, node->recorded_strides());
     if (is_row_major && node->is_located() && is_contiguous(*node, node->located_strides())) return *this;
     if (is_row_major && node->root->storage) lock.drop_snapshot(*node);
   }

@@ -18,8 +18,12 @@ void bring_to(Binding& buffer, Device device);
 /// results.
 Results execute(Call& call, Device device, bool is_symbolic);
 
+/// How a result's axes lie in its memory. In the recorded order, any reshape that NumPy would make a view can
+/// be one.
+enum class Order : uint8_t { RowMajor, AsRecorded };
+
 /// Computes `nodes` and leaves them as they are. Those that follow their operands' device go to `device`.
-Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device);
+Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device, Order order = Order::RowMajor);
 
 /// Computes `nodes`, and gives each its elements.
 void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand);

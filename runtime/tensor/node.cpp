@@ -126,7 +126,8 @@ void GraphLock::make_root(Node& node, Location location) {
     old->held_members -= node.held_members = node.is_held ? 1 : 0;
     node.root = &node;
     node.offset = 0;
-    node.strides = std::move(location.strides);
+    if (node.strides != location.strides)
+      node.lost_strides = std::make_unique<Dims>(std::exchange(node.strides, std::move(location.strides)));
   }
   node.storage = std::move(location.storage);
   node.address = location.address;

@@ -68,6 +68,7 @@ struct Node : Operation {
 
   [[nodiscard]] bool is_root() const { return root == this; }
   [[nodiscard]] bool is_located() const { return root->storage || snapshot; }
+  [[nodiscard]] const Dims& recorded_strides() const { return lost_strides ? *lost_strides : strides; }
   /// For a node that is located.
   [[nodiscard]] const StoragePtr& located_storage() const {
     return snapshot ? snapshot->storage : root->storage;
@@ -91,6 +92,9 @@ struct Node : Operation {
   Node* root = this;
   Dims strides;        ///< In the root's memory. That of a lazy root counts as row-major.
   int64_t offset = 0;  ///< In elements, from the root's first.
+  /// Where an alias has become a root, its memory has lost the gaps and reversals that it was recorded with.
+  /// These are the strides that NumPy would still have, which decide what aliases it.
+  std::unique_ptr<Dims> lost_strides;
   std::unique_ptr<Snapshot> snapshot;
 
   // Of a root

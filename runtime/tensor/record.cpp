@@ -4,6 +4,7 @@
 #include "compiler/support/fail.h"
 #include "runtime/tensor/evaluate.h"
 #include "runtime/tensor/trace.h"
+#include "tvjit/map_terms.h"
 
 namespace tvjit {
 namespace {
@@ -39,24 +40,31 @@ Node::Traits traits_of(const Operation& operation, llvm::ArrayRef<Node*> inputs)
   return traits;
 }
 
+/// The stride map of a view of memory with `strides`, if it has one.
+std::optional<StrideMap> view_over(const Operation& view, const Dims& extents, const Dims& strides) {
+  Shape source;
+  source.dims = extents;
+  source.strides = strides;
+  if (view.primitive == Primitive::Reshape) {
+    std::optional<Shape> reshaped = source.reshape(view.shape);
+    return reshaped ? std::optional(StrideMap{std::move(*reshaped)}) : std::nullopt;
+  }
+  const LinearView linear = linear_view(view, extents);
+  return StrideMap{source.restride(view.shape, linear.steps), source.offset_of(linear.origin)};
+}
+
 /// Makes `node` an alias of `input`, if NumPy would.
 bool try_alias(Node& node, const Node& input) {
-  const Primitive primitive = node.primitive;
-  if (!is_linear_view(primitive) && primitive != Primitive::Reshape) return false;
-  Shape source;
-  source.dims = input.shape;
-  source.strides = input.strides;
-  int64_t origin = 0;
-  if (primitive == Primitive::Reshape) {
-    std::optional<Shape> reshaped = source.reshape(node.shape);
-    if (!reshaped) return false;
-    node.strides = std::move(reshaped->strides);
-  } else {
-    const LinearView view = linear_view(node, input.shape);
-    node.strides = source.restride(node.shape, view.steps).strides;
-    origin = source.offset_of(view.origin);
+  if (!is_linear_view(node.primitive) && node.primitive != Primitive::Reshape) return false;
+  std::optional<StrideMap> map = view_over(node, input.shape, input.strides);
+  if (!map) return false;
+  if (input.lost_strides) {
+    const std::optional<StrideMap> recorded = view_over(node, input.shape, *input.lost_strides);
+    if (!recorded) return false;
+    node.lost_strides = std::make_unique<Dims>(recorded->shape.strides);
   }
-  node.offset = llvm::is_contained(node.shape, 0) ? 0 : input.offset + origin;
+  node.strides = std::move(map->shape.strides);
+  node.offset = llvm::is_contained(node.shape, 0) ? 0 : input.offset + map->offset;
   node.root = input.root;
   ++node.root->held_members;
   return true;

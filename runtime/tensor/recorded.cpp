@@ -69,7 +69,8 @@ void Recorded::record_results(Trace& trace, const std::vector<Tensor>& results) 
     const Placeholder* own =
         (GraphLock(),
          node.storage && node.traits.trace == Trace::current_id() ? as_placeholder(*node.storage) : nullptr);
-    const bool is_ready = own && trace.tape.slots[own->slot].role == Role::Temporary;
+    const bool is_ready = own && trace.tape.slots[own->slot].role == Role::Temporary &&
+                          (GraphLock(), Shape(node.shape, node.strides).is_contiguous());
     if (is_ready) trace.tape.slots[own->slot].role = Role::Result;
     results_.push_back({is_ready ? own->slot : -1, node.type, Shape(node.shape)});
     if (is_ready) continue;

@@ -84,7 +84,7 @@ bool share_memory(const Node& a, const Node& b) {
 void check_writable_layout(const Node& destination) {
   Shape layout;
   layout.dims = destination.shape;
-  layout.strides = (GraphLock(), Dims(destination.strides));
+  layout.strides = (GraphLock(), Dims(destination.recorded_strides()));
   if (overlaps_itself(layout) != false)
     fail("cannot write into a view whose elements overlap, with {0}; write into a copy() of it",
          to_string(layout));

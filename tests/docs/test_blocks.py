@@ -1,7 +1,7 @@
 """Runs every code block of the README and the docs, and checks the links between them.
 
-A `text` block is not code. Straight after a program, it is what that prints. In a `console` block, each `$` line is
-followed by what it prints. `sh` blocks build or take long, so they run only with TVJIT_DOCS_SHELL=1, as in .ci/run.
+A `text` block is not code. Straight after a program, it is what that prints. In a `console` block, each `$`
+line is followed by what it prints. `sh` blocks build or take long, so they run only with TVJIT_DOCS_SHELL=1.
 """
 
 import os
@@ -15,7 +15,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("TVJIT_BUILD_DIR", ROOT / "build"))
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(.*?)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(.*?)\n(.*?)^```\n(?:\n?```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)
 
 
 def blocks():

@@ -27,12 +27,7 @@ class Mirror:
 
     def __init__(self, rng, device):
         self.rng, self.device, self.pairs, self.log = rng, device, [], []
-        self.dropped = []
         self.source()
-
-    def has_known_layout(self, a):
-        """A view that outlives its lazy value is evaluated alone, and then has row-major strides."""
-        return not any(np.may_share_memory(a, gone) for gone in self.dropped)
 
     def pick(self):
         self.log.append(k := self.rng.randrange(len(self.pairs)))
@@ -75,9 +70,8 @@ class Mirror:
         x, a = self.pick()
         views = dict(T=(x.T, a.T), flip=(x.flip(), np.flip(a) if a.ndim else a), same=(x[...], a[...]))
         views.update(unsqueeze=(x.unsqueeze(0), a[None]))
-        if self.has_known_layout(a):
-            views.update(flat=(x.reshape(-1), a.reshape(-1)))
-            views.update(turned=(x.reshape(a.shape[::-1]), a.reshape(a.shape[::-1])))
+        views.update(flat=(x.reshape(-1), a.reshape(-1)))
+        views.update(turned=(x.reshape(a.shape[::-1]), a.reshape(a.shape[::-1])))
         if a.ndim == 2:
             diagonal = np.lib.stride_tricks.as_strided(a, [min(a.shape)], [sum(a.strides)])
             views.update(diagonal=(x.diagonal(), diagonal))
@@ -107,8 +101,7 @@ class Mirror:
 
     def contiguous(self):
         x, a = self.pick()
-        if self.has_known_layout(a):
-            self.pairs.append((x.contiguous(), a if a.flags.c_contiguous else value(a)))
+        self.pairs.append((x.contiguous(), a if a.flags.c_contiguous else value(a)))
 
     def copy(self):
         x, a = self.pick()
@@ -117,15 +110,13 @@ class Mirror:
     def export(self):
         """The same memory, by way of DLPack."""
         x, a = self.pick()
-        if min(a.strides, default=0) >= 0 and self.has_known_layout(a):
+        if min(a.strides, default=0) >= 0:
             self.pairs.append((tvjit.from_dlpack(Producer(x)), a))
 
     def drop(self):
         if len(self.pairs) > 1:
             self.log.append(k := self.rng.randrange(len(self.pairs)))
-            _, a = self.pairs.pop(k)
-            if a.flags.c_contiguous:
-                self.dropped.append(a)
+            self.pairs.pop(k)
 
     def read(self):
         x, a = self.pick()

@@ -37,6 +37,17 @@ TEST_P(OnEveryDevice, AnEvaluatedViewLetsGoOfWhatItCameFrom) {
   EXPECT_EQ(ints(kept.slice(0, {0, 2})), Ints({1, 1002}));
 }
 
+TEST_P(OnEveryDevice, AViewThatOutlivesItsValueStillAliasesAsRecorded) {
+  const Tensor turned = (counting({2, 3}) + 10).T().eval(),
+               spaced = (counting({2, 4}) + 10).slice(1, {0, 2}).eval();
+  turned.flatten().assign(0);
+  spaced.flatten().assign(0);
+  spaced.contiguous().assign(0);
+  turned.T().flatten()[1].assign(-1);
+  EXPECT_EQ(ints(turned), Ints({10, 13, -1, 14, 12, 15}));
+  EXPECT_EQ(ints(spaced), Ints({10, 11, 14, 15}));
+}
+
 TEST_P(OnEveryDevice, TwoImportsOfOneBufferCountAsOne) {
   const Tensor owner = counting({8});
   const Tensor first = Tensor::borrow(owner.memory()), second = Tensor::borrow(owner.slice(0, {2}).memory());
