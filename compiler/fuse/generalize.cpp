@@ -14,7 +14,6 @@ constexpr int64_t kLargestFactor = 64;
 /// Extents up to this are worth unrolling.
 constexpr int64_t kShort = 16;
 
-
 /// Visits a nest's structure and numbers in one fixed order. If it has an arena, it also builds the nest
 /// again there, with whatever `on_number` gives for each magnitude.
 class Walk {
@@ -220,9 +219,10 @@ Assumptions NestPattern::sharpen(Assumptions assumptions) const {
 Nest NestPattern::generalize(const Assumptions& assumptions) const {
   const int64_t limit = nest_.is_wide ? INT64_MAX - 1 : kNarrowLimit;
   auto arena = std::make_shared<Arena>(limit);
-  // A size that has changed while tiny is likely to grow, as a decode loop's does. Tiles that suit the larger sizes
-  // cost the tiny ones little, so the schedule is told of those.
-  const int64_t growth = std::clamp<int64_t>(kLargeBytes / 8 / std::max<int64_t>(estimated_bytes(nest_), 1), 1, 256);
+  // A size that has changed while tiny is likely to grow, as a decode loop's does. Tiles that suit the larger
+  // sizes cost the tiny ones little, so the schedule is told of those.
+  const int64_t growth =
+      std::clamp<int64_t>(kLargeBytes / 8 / std::max<int64_t>(estimated_bytes(nest_), 1), 1, 256);
   const Assumption* next = assumptions.data();
   const auto on_number = [&](int64_t magnitude, int64_t least, Role role) {
     const auto [is_constant, factor] = *next++;

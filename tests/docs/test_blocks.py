@@ -24,19 +24,30 @@ def blocks():
         for match in BLOCK.finditer(text):
             # tests/views compiles that page's blocks together with its tables.
             if match[1] != "text" and page.name != "source-apis.md":
-                yield pytest.param(*match.groups(), id=f"{page.name}:{text.count(chr(10), 0, match.start()) + 1}")
+                yield pytest.param(
+                    *match.groups(), id=f"{page.name}:{text.count(chr(10), 0, match.start()) + 1}"
+                )
 
 
 def run(command, folder):
     paths = {"PATH": f"{BUILD}/bin:{os.environ['PATH']}", "PYTHONPATH": f"{BUILD}/python"}
-    done = subprocess.run(command, cwd=folder, env=os.environ | paths, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | paths, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
 
 
 def compiled(language, source, folder):
-    compiler = [os.environ.get("CC", "cc"), "-std=c99"] if language == "c" else [os.environ.get("CXX", "c++"), "-std=c++20"]
-    run([*compiler, f"-I{ROOT}/include", source, f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-ltvjit"], folder)
+    compiler = (
+        [os.environ.get("CC", "cc"), "-std=c99"]
+        if language == "c"
+        else [os.environ.get("CXX", "c++"), "-std=c++20"]
+    )
+    run(
+        [*compiler, f"-I{ROOT}/include", source, f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-ltvjit"],
+        folder,
+    )
     return folder / "a.out"
 
 
@@ -66,4 +77,6 @@ def test_links(page):
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]

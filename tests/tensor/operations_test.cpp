@@ -102,6 +102,30 @@ TEST_P(OnEveryDevice, SmallFloatsRoundToNearestEven) {
   }
 }
 
+template <class T>
+void expect_accurate_maths(Device device) {
+  std::vector<T> values(4000);
+  for (size_t k = 0; k < values.size(); ++k) values[k] = std::exp(static_cast<T>(k) / 400 - 6);
+  const Tensor x = Tensor::from(values, device);
+  const std::vector<std::pair<Tensor, long double (*)(long double)>> functions{
+      {exp(x), expl}, {log(x), logl}, {tanh(x), tanhl},
+      {sin(x), sinl}, {cos(x), cosl}, {pow(x, 2.25), [](long double v) { return powl(v, 2.25); }}};
+  for (const auto& [tensor, exact] : functions) {
+    const std::vector<T> results = tensor.template to_vector<T>();
+    for (size_t k = 0; k < values.size(); ++k) {
+      const auto magnitude = static_cast<T>(std::abs(exact(values[k])));
+      ASSERT_LE(std::abs(results[k] - exact(values[k])),
+                4 * (std::nextafter(magnitude, 2 * magnitude + 1) - magnitude))
+          << values[k];
+    }
+  }
+}
+
+TEST_P(OnEveryDevice, MathsIsWithinFourUlp) {
+  expect_accurate_maths<float>(device);
+  expect_accurate_maths<double>(device);
+}
+
 TEST_P(OnEveryDevice, IntegersCompareByValue) {
   const Tensor small = of<uint8_t>({0, 255}), negative = of<int64_t>({-1, INT64_MAX}),
                large = of<uint64_t>({UINT64_MAX, uint64_t{1} << 63});

@@ -1,7 +1,7 @@
 """Writes .tv programs that no schedule was tuned to, for peers.py to time.
 
-    python programs.py generated FOLDER [--seed N] [--level compute] [--count 30]
-    python programs.py sweep FOLDER [--bytes 100,10000,...]
+python programs.py generated FOLDER [--seed N] [--level compute] [--count 30]
+python programs.py sweep FOLDER [--bytes 100,10000,...]
 """
 
 from __future__ import annotations
@@ -51,7 +51,9 @@ def generated(level: str, seed: int) -> Iterator[tuple[str, str]]:
 
 
 def sweep(sizes: list[int]) -> Iterator[tuple[str, str]]:
-    for size, dtype, (name, expression) in itertools.product(sizes, ["u8", "f16", "f32", "f64"], OPERATIONS.items()):
+    for size, dtype, (name, expression) in itertools.product(
+        sizes, ["u8", "f16", "f32", "f64"], OPERATIONS.items()
+    ):
         rows = math.isqrt(size // tv.DTYPES[dtype].itemsize) | 1
         columns = rows + 2
         lines = [f"x = input({dtype}, [{rows}, {columns}], values=[0, 10])"]
@@ -63,7 +65,9 @@ def sweep(sizes: list[int]) -> Iterator[tuple[str, str]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("kind", choices=["generated", "sweep"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--level", default="compute", choices=generate.LEVELS)

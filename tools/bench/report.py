@@ -32,7 +32,9 @@ def best_peer(ms: Figures, name: str) -> str:
 
 
 def print_table(ms: Figures, first_ms: Figures) -> None:
-    print("| Workload | Copy | Best peer | tvjit | Against the peer | Against the copy |\n|---|--:|--:|--:|--:|--:|")
+    print(
+        "| Workload | Copy | Best peer | tvjit | Against the peer | Against the copy |\n|---|--:|--:|--:|--:|--:|"
+    )
     ratios = []
     for name, own in ms["tvjit"].items():
         peer = best_peer(ms, name)
@@ -65,7 +67,9 @@ def draw_chart(ms: Figures, path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("runs", nargs="+", type=Path)
     parser.add_argument("--chart", type=Path)
     args = parser.parse_args()

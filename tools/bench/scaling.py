@@ -1,6 +1,6 @@
 """Counts the kernels that changing shapes compile, and times first results of large graphs.
 
-    python scaling.py [--device cuda]
+python scaling.py [--device cuda]
 """
 
 from __future__ import annotations
@@ -68,7 +68,9 @@ def chain_of(length: int) -> Callable[[str], None]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()
     cases = [decode_loop, random_crops, scalar_values, stencil_rounds, wide_concatenation]
@@ -78,7 +80,10 @@ def main() -> None:
             case(args.device)
             tvjit.synchronize(args.device)
             seconds = time.perf_counter() - start
-            print(f"{case.__name__:20} {tvjit.stats()['compiles'] - before:3} kernels {seconds:7.2f} s", flush=True)
+            print(
+                f"{case.__name__:20} {tvjit.stats()['compiles'] - before:3} kernels {seconds:7.2f} s",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -23,14 +23,26 @@ import tv
 import tvjit
 
 TYPES = ["bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "f32", "f64"]
-RARER = ["cast", "bitcast", "as_strided", "take_mode", "put_mode", "two_indices", "arithmetic", "arithmetic", "join"]
+RARER = [
+    "cast",
+    "bitcast",
+    "as_strided",
+    "take_mode",
+    "put_mode",
+    "two_indices",
+    "arithmetic",
+    "arithmetic",
+    "join",
+]
 generate.LEVELS["stress"] = generate.COMPUTE + RARER * 2
 
 
 class Program(generate.Program):
     def text(self) -> str:
         earlier = self.rng.choice([line.split(" = ")[0] for line in self.lines])
-        return "\n".join([*self.lines, f"output({self.x}{', ' + earlier if self.rng.random() < 0.2 else ''})", ""])
+        return "\n".join(
+            [*self.lines, f"output({self.x}{', ' + earlier if self.rng.random() < 0.2 else ''})", ""]
+        )
 
     def append(self, op: str) -> None:
         kept = len(self.lines)
@@ -69,9 +81,13 @@ class Program(generate.Program):
     def two_indices(self, axis: int, n: int) -> str:
         if axis == len(self.shape) - 1:
             length = self.rng.randint(1, n)
-            return self.subscript(axis, f"{self.declare(f'input(i64, [], values=[{-n}, {n - length + 1}])')} + arange({length})")
+            return self.subscript(
+                axis, f"{self.declare(f'input(i64, [], values=[{-n}, {n - length + 1}])')} + arange({length})"
+            )
         count = self.rng.randint(1, n)
-        return self.subscript(axis, f"{self.indices([count], n)}, ..., {self.indices([2, 1], self.shape[-1])}")
+        return self.subscript(
+            axis, f"{self.indices([count], n)}, ..., {self.indices([2, 1], self.shape[-1])}"
+        )
 
     def arithmetic(self, axis: int, n: int) -> str:
         y = self.declare(f"input({self.rng.choice(TYPES)}, {self.shape[axis:]}, values=[0, 70])")
@@ -80,15 +96,24 @@ class Program(generate.Program):
 
     def join(self, axis: int, n: int) -> str:
         parts = [self.slice(axis, n) for _ in range(self.rng.randint(2, 4))]
-        return self.rng.choice([f"concat([{', '.join(parts)}], {axis})", f"stack([{self.x}, {self.x}.flip({axis}), {self.x}], -1)"])
+        return self.rng.choice(
+            [
+                f"concat([{', '.join(parts)}], {axis})",
+                f"stack([{self.x}, {self.x}.flip({axis}), {self.x}], -1)",
+            ]
+        )
 
 
 def scattered(array: np.ndarray, device: str, rng: random.Random) -> Any:
     """A tensor with the elements of `array`, somewhere in a larger buffer."""
     order = rng.sample(range(array.ndim), array.ndim) if rng.random() < 0.3 else list(range(array.ndim))
     margins = [(rng.choice([0, 0, 1, 3]), rng.choice([0, 0, 2])) for _ in order]
-    whole = tvjit.asarray(np.pad(array.transpose(order), margins).copy() if order else array.copy(), device=device)
-    inner = whole[tuple(slice(before, before + array.shape[k]) for k, (before, _) in zip(order, margins, strict=True))]
+    whole = tvjit.asarray(
+        np.pad(array.transpose(order), margins).copy() if order else array.copy(), device=device
+    )
+    inner = whole[
+        tuple(slice(before, before + array.shape[k]) for k, (before, _) in zip(order, margins, strict=True))
+    ]
     return inner.permute(np.argsort(order).tolist())
 
 
@@ -96,7 +121,9 @@ def fault_of(text: str, device: str, seed: int) -> str | None:
     rng, data = random.Random(seed), np.random.default_rng(seed)
     arrays = [np.asarray(i.random(data)) for i in tv.inputs_of(text)]
     expected = [np.asarray(o) for o in tv.run(text, arrays)]
-    inputs = [scattered(a, device, rng) if rng.random() < 0.5 else tvjit.asarray(a, device=device) for a in arrays]
+    inputs = [
+        scattered(a, device, rng) if rng.random() < 0.5 else tvjit.asarray(a, device=device) for a in arrays
+    ]
     outputs = [scattered(np.zeros_like(e), device, rng) for e in expected] if rng.random() < 0.3 else None
     try:
         results = tvjit.parse(text)(*inputs, out=outputs)
@@ -107,7 +134,9 @@ def fault_of(text: str, device: str, seed: int) -> str | None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
