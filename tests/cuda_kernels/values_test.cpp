@@ -124,6 +124,19 @@ TEST_F(CudaKernels, AddSubnormalsExactly) {
   EXPECT_EQ(sums.to_vector<float>(), (std::vector<float>{4 * kTiny, 3}));
 }
 
+TEST_F(CudaKernels, AddToBytesAtOddEndsOfMemory) {
+  for (const auto [count, margin] :
+       std::array<std::array<int, 2>, 5>{{{3, 0}, {1, 0}, {4, 1}, {21, 3}, {7, 2}}}) {
+    const auto added = [count, margin](Device device) {
+      const Placed sums({"", DType::I8, {count}}, margin, device, 1);
+      const Tensor index = tools::make_up({"", DType::I32, {700}, ValueRange{0, count - 1}}, 2).to(device);
+      sums.view.put_add_in_place(index, tools::make_up({"", DType::I8, {700}}, 3).to(device));
+      return bytes_of(sums.whole);
+    };
+    EXPECT_EQ(added(Device::cuda()), added(Device::cpu())) << count;
+  }
+}
+
 TEST_F(CudaKernels, AddBytesWithoutCarryingIntoNeighbours) {
   const Device gpu = Device::cuda();
   const Tensor sums = Tensor::from<uint8_t>({200, 1, 250, 2}, gpu);

@@ -4,6 +4,7 @@
 
 #include "compiler/schedule/cuda/box_schedule.h"
 #include "compiler/schedule/cuda/guard.h"
+#include "compiler/schedule/cuda/lone_bytes.h"
 #include "compiler/schedule/cuda/requests.h"
 #include "compiler/schedule/cuda/trim.h"
 #include "compiler/support/fail.h"
@@ -85,14 +86,14 @@ std::vector<BoxSchedule> schedule_boxes(const Nest& nest, const CudaTarget& targ
   std::vector<Box> boxes;
   int64_t total = 0;
   for (const Box& given : nest.boxes) {
-    Box& box = boxes.emplace_back(cuda::with_row_indices(given));
+    Box& box = boxes.emplace_back(cuda::with_row_indices(cuda::without_lone_bytes(nest, given)));
     if (box.rank() == 0) box.extents.push_back(nest.arena->index(1));
     total += stored_bytes(nest, box);
   }
   llvm::stable_sort(
       boxes, [&](const Box& a, const Box& b) { return stored_bytes(nest, a) < stored_bytes(nest, b); });
 
-  std::vector<BoxSchedule> schedules;
+  std::vector<BoxSchedule> schedules = cuda::schedule_lone_bytes(nest);
   int64_t so_far = 0;
   for (const Box& box : boxes) {
     so_far += stored_bytes(nest, box);
