@@ -1,6 +1,7 @@
 // Sizes past 32 bits, and long runs.
 #include <malloc.h>
 
+#include <cstring>
 #include <fstream>
 
 #include "tests/faults/support.h"
@@ -30,11 +31,27 @@ void check_many_elements(Device device, const std::vector<std::pair<int64_t, int
   expect_marks(x.T(), [](const Tensor& y, int64_t r, int64_t c) { return byte_at(y, {c, r}); });
   expect_marks(x.flip() + 1,
                [](const Tensor& y, int64_t r, int64_t c) { return byte_at(y, {-1 - r, -1 - c}) - 1; });
+}
 
-  // Here the index itself is the value, through a division.
-  const Tensor remainders = (arange(kFourG + 1000).to(device) % 251).astype(DType::U8).copy();
-  EXPECT_EQ(byte_at(remainders, {1}), 1);
-  EXPECT_EQ(byte_at(remainders, {-1}), (kFourG + 999) % 251);
+/// The index itself gives the value, through a division. This checks a byte of each page that was written,
+/// which on the simulator are those of the sampled blocks.
+void check_large_indices(Device device) {
+  constexpr int64_t kChunk = 1 << 26, kPage = 4096, kCount = kFourG + 4 * kChunk;
+  const Tensor values = (arange(kCount).to(device) % 251 + 1).astype(DType::U8).copy();
+  const std::vector<uint8_t> zeros(kPage);
+  std::vector<uint8_t> chunk(kChunk);
+  int64_t last_checked = 0;
+  for (int64_t start = 0; start < kCount; start += kChunk) {
+    values.slice(0, {start, start + kChunk}).to_host(chunk.data());
+    for (int64_t page = 0; page < kChunk; page += kPage) {
+      if (std::memcmp(&chunk[page], zeros.data(), kPage) == 0) continue;
+      int64_t k = page;
+      while (chunk[k] == 0) ++k;
+      last_checked = start + k;
+      ASSERT_EQ(chunk[k], last_checked % 251 + 1) << "at " << last_checked;
+    }
+  }
+  EXPECT_GT(last_checked, kFourG + kChunk);
 }
 
 void check_wide_view(Device device) {
@@ -56,6 +73,7 @@ void check_wide_view(Device device) {
 
 TEST(SlowSize, OnTheHost) {
   check_wide_view(Device::cpu());
+  check_large_indices(Device::cpu());
   check_many_elements(Device::cpu(),
                       {{32'751, 7}, {65'502, 1'155}, {65'502, 1'156}, {3, 65'569}, {65'599, 0}});
 }
@@ -64,6 +82,7 @@ TEST(SlowSize, OnSampledBlocks) {
   expect_with_new_simulator([](gpu_sim::Control& sim) {
     sim.configure({.sample_blocks = 64});
     check_wide_view(Device::cuda());
+    check_large_indices(Device::cuda());
     check_many_elements(Device::cuda(), {});
   });
 }
