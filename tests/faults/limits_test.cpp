@@ -103,6 +103,18 @@ TEST(LongChains, OfRollsAreSplitBeforeTheirIndicesGrowHuge) {
   EXPECT_EQ(stats().launches - launches, 2);
 }
 
+TEST_F(GpuLimits, NestedBordersAreScheduledInBoundedTime) {
+  Tensor lazy = arange(0, 30 * 42, 1, DType::I32).to(gpu).reshape({30, 42}).copy(), stepwise = lazy;
+  const auto step = [](const Tensor& x) {
+    return x.pad({{2, 0}, {0, 3}}, PadMode::Reflect)[{Slice{0, 30}, Slice{3}}].reshape({42, 30}).T();
+  };
+  for (int round = 0; round < 12; ++round) {
+    lazy = step(lazy);
+    stepwise = step(stepwise).copy();
+  }
+  EXPECT_EQ(ints(lazy), ints(stepwise));
+}
+
 TEST(ManyOutputs, AreWrittenByOneCall) {
   constexpr int kCount = 2000;
   const Function spread([](std::span<const Tensor> in) {

@@ -55,24 +55,40 @@ void append_streams(std::vector<Stream>& streams, bool is_store, llvm::ArrayRef<
   }
 }
 
-/// Bounds on an index minus its value at the first point of the tile.
-Range drift_of(Expr index, const Dims& tile) {
-  if ((index->axes & axes_in(tile)) == 0) return {0, 0};
-  if (index->kind == Kind::Axis) return {0, tile[index->number] - 1};
-  if (index->kind == Kind::Sum) {
-    Range total{0, 0};
-    for (const auto [coefficient, atom] : terms_of(index)) total = total + drift_of(atom, tile) * coefficient;
-    return total;
+/// Bounds on an index minus its value at the first point of a tile.
+class Drift {
+ public:
+  explicit Drift(const Dims& tile) : tile_(tile) {}
+
+  /// Nested borders share their parts, so without a record this would take exponential time.
+  Range of(Expr index) {
+    if (const auto known = known_.find(index); known != known_.end()) return known->second;
+    const Range drift = work_out(index);
+    return known_[index] = drift;
   }
-  if (index->kind == Kind::Quotient && constant_of(index[1])) {
-    const Range numerator = drift_of(index[0], tile);
-    if (!numerator.is_bounded()) return {};
-    return {floor_div(numerator.low, index[1]->number), ceil_div(numerator.high, index[1]->number)};
+
+ private:
+  Range work_out(Expr index) {
+    if ((index->axes & axes_in(tile_)) == 0) return {0, 0};
+    if (index->kind == Kind::Axis) return {0, tile_[index->number] - 1};
+    if (index->kind == Kind::Sum) {
+      Range total{0, 0};
+      for (const auto [coefficient, atom] : terms_of(index)) total = total + of(atom) * coefficient;
+      return total;
+    }
+    if (index->kind == Kind::Quotient && constant_of(index[1])) {
+      const Range numerator = of(index[0]);
+      if (!numerator.is_bounded()) return {};
+      return {floor_div(numerator.low, index[1]->number), ceil_div(numerator.high, index[1]->number)};
+    }
+    if (index->kind != Kind::Minimum) return {};
+    const Range a = of(index[0]), b = of(index[1]);
+    return {std::min(a.low, b.low), std::max(a.high, b.high)};
   }
-  if (index->kind != Kind::Minimum) return {};
-  const Range a = drift_of(index[0], tile), b = drift_of(index[1], tile);
-  return {std::min(a.low, b.low), std::max(a.high, b.high)};
-}
+
+  const Dims& tile_;
+  llvm::SmallDenseMap<Expr, Range, 8> known_;
+};
 
 /// Whether the members and the `inner` terms together name each element of a row once.
 bool fills_row(const Stream& stream, llvm::ArrayRef<Term> inner, AxisSet rows, const Dims& tile) {
@@ -160,7 +176,7 @@ Footprint footprint_of(const Stream& stream, const Dims& tile) {
     if (is_valid && (next.cost < best.cost || (stream.is_store && !next.inner.empty()))) best = next;
     if (taken == moving.size()) break;
     const auto [coefficient, atom] = next.inner.emplace_back(moving[taken]);
-    const Range drift = drift_of(atom, tile);
+    const Range drift = Drift(tile).of(atom);
     const bool drifts = atom->kind == Kind::Axis || drift.width() < atom->range.width();
     if (drifts) next.drifting.push_back(moving[taken]);
     next.span = next.span + (drifts ? drift : atom->range) * coefficient;
