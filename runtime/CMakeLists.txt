@@ -2,6 +2,10 @@ tvjit_sources(sources tensor program inspect npy cache cuda host dlpack dsl c)
 file(GLOB top_sources CONFIGURE_DEPENDS *.cpp)
 add_library(tvjit_runtime OBJECT ${top_sources} ${sources})
 target_link_libraries(tvjit_runtime PUBLIC tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})
+# This check of UBSan's reads the bytes before a function, and a kernel starts on a page of its own.
+tvjit_sources(callers_of_kernels host)
+set_property(SOURCE ${callers_of_kernels} APPEND PROPERTY COMPILE_OPTIONS
+             $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 
 # Users' kernels are compiled after the text of these headers.
 set(device_headers "")

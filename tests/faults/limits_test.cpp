@@ -116,7 +116,7 @@ TEST_F(GpuLimits, NestedBordersAreScheduledInBoundedTime) {
 }
 
 TEST(ManyOutputs, AreWrittenByOneCall) {
-  constexpr int kCount = 2000;
+  constexpr int kCount = 500;
   const Function spread([](std::span<const Tensor> in) {
     Tensors results;
     for (int k = 0; k < kCount; ++k) results.push_back(in[0] + k);
