@@ -142,16 +142,15 @@ bool NestBuilder::may_collide(int node) {
   const GraphNode& put = graph_[node];
   const Dims extents = index_shape(graph_, put);
   if (put.arguments[4] != 0 || count_elements(extents) == 1) return false;
-  // One index that differs at every point is enough: an affine one, perhaps from a run-time start. Counting
+  // One index that differs at every point is enough: an affine one, perhaps from one run-time start. Counting
   // from the end cannot bring two of its values together if they are less than the axis apart.
   const Point point = composer_.every_point(extents, DType::I64);
   for (int k = 0; k < put.arguments[1]; ++k) {
     const Expr value = composer_.broadcast_element(put.inputs[k + 1], point);
-    const auto shift = as_shift(value);
-    const Expr steps = shift                                                               ? shift->steps
-                       : value->kind == Kind::FromIndex && value->range == value[0]->range ? value[0]
-                                                                                           : Expr();
-    if (steps && is_affine(steps) && steps->range.width() < put.shape[put.arguments[0] + k] &&
+    const int64_t extent = put.shape[put.arguments[0] + k];
+    const auto shift = as_shift(value, extent);
+    const Expr steps = shift && shift->start->axes == 0 ? shift->steps : exact_index(value);
+    if (steps && is_affine(steps) && steps->range.width() < extent &&
         overlaps_itself(as_view(steps, extents)->shape) == false)
       return false;
   }

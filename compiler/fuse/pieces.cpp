@@ -37,14 +37,11 @@ Expr straighten_runs(Stores& stores, int last_axis) {
   Expr condition = arena.truth(true);
   Substitution straighten;
   for (Expr atom : nodes_under(roots_of(stores), Kind::Lookup)) {
-    const auto shift = as_shift(atom[0]);
+    const auto shift = as_shift(atom[0], atom[1]->number);
     if (!shift || shift->start->depends_on(last_axis) || !shift->steps->depends_on(last_axis)) continue;
     const Range steps = shift->steps->range;
-    const Wide starts = atom[1]->number - steps.width();
-    // The sum must not wrap in its own type anywhere in the axis.
-    if (starts <= 0 || !from_index(atom[1], atom[0]->type)->range.is_point()) continue;
     const Expr first = apply(Op::Add, {shift->start, from_index(arena.index(steps.low), atom[0]->type)});
-    const Expr extent = arena.index(static_cast<int64_t>(starts));
+    const Expr extent = atom[1] - static_cast<int64_t>(steps.width());
     condition = both(condition, is_inside(first, extent));
     straighten.replace(atom,
                        lookup(first, extent, IndexMode::Clip, arena.truth(true)) + shift->steps - steps.low);

@@ -24,11 +24,6 @@ Expr make_value(Arena& arena, Kind kind, DType type, int64_t number, llvm::Array
   return arena.intern(kind, type, number, operands, holds(type, range) ? range : range_of_type(type));
 }
 
-/// The index that an element equals, or null.
-Expr exact_index(Expr value) {
-  return value->kind == Kind::FromIndex && holds(value->type, value[0]->range) ? value[0] : Expr();
-}
-
 /// The result of integer arithmetic if it never wrapped, or null if that is no index expression.
 Expr index_arithmetic(Op op, Expr a, Expr b, int bits) {
   const std::optional<int64_t> right = b ? constant_of(b) : std::nullopt;
@@ -82,6 +77,10 @@ Expr scalar_value(Arena& arena, DType type, int slot) {
 
 Expr from_index(Expr index, DType type) {
   return make_value(*index->arena, Kind::FromIndex, type, 0, {index}, index->range);
+}
+
+Expr exact_index(Expr value) {
+  return value->kind == Kind::FromIndex && holds(value->type, value[0]->range) ? value[0] : Expr();
 }
 
 Expr load(int buffer, DType type, Expr offset, Expr condition) {
@@ -158,10 +157,12 @@ Expr is_inside(Expr value, Expr extent) {
   return is_set(apply(Op::Less, {cast(value, DType::U64), from_index(extent, DType::U64)}));
 }
 
-std::optional<Shift> as_shift(Expr value) {
+std::optional<Shift> as_shift(Expr value, int64_t extent) {
   if (value->kind != Kind::Apply || static_cast<Op>(value->number) != Op::Add) return std::nullopt;
+  if (!holds(value->type, {0, extent})) return std::nullopt;
   for (const int side : {0, 1})
-    if (const Expr steps = exact_index(value[side]); steps && is_affine(steps))
+    if (const Expr steps = exact_index(value[side]);
+        steps && is_affine(steps) && steps->range.width() < extent)
       return Shift{value[1 - side], steps};
   return std::nullopt;
 }

@@ -10,6 +10,8 @@ Expr constant_value(Arena& arena, DType type, uint64_t bits);
 Expr scalar_value(Arena& arena, DType type, int slot);
 /// An index as an integer element, which wraps if the type does not hold it.
 Expr from_index(Expr index, DType type);
+/// The index that an element equals, or null.
+Expr exact_index(Expr value);
 /// `offset` counts elements of `type` from the start of the buffer.
 Expr load(int buffer, DType type, Expr offset, Expr condition);
 Expr choose(Expr condition, Expr a, Expr b);
@@ -25,12 +27,13 @@ Expr is_set(Expr value);
 Expr lookup(Expr value, Expr extent, IndexMode mode, Expr condition);
 /// The condition that an integer element lies in `[0, extent)`.
 Expr is_inside(Expr value, Expr extent);
-/// An integer element that is a loaded or run-time `start` plus the affine index `steps`.
+/// An integer element that is any other, `start`, plus the affine index `steps`.
 struct Shift {
   Expr start;
   Expr steps;
 };
-std::optional<Shift> as_shift(Expr value);
+/// `value` as a Shift, if its steps span less than an axis of `extent` and cannot wrap around inside it.
+std::optional<Shift> as_shift(Expr value, int64_t extent);
 /// Whether `expr` is a Lookup that can report an error.
 bool can_fail(Expr expr);
 

@@ -66,6 +66,16 @@ TEST(Summary, NamesEachKindOfMap) {
   EXPECT_EQ(summary_of(x + 1).kind, MapKind::Compute);
 }
 
+TEST(Plan, KeepsTheOrderOfAScatterUnlessItsIndicesMustDiffer) {
+  const auto is_ordered = [](const Tensor& start) {
+    const Tensor index = start + arange(0, 64, 1, start.dtype());
+    return plan_of({input({200}).put(index, input({64}))}, Execution::Host).steps.back().nest.is_ordered;
+  };
+  EXPECT_FALSE(is_ordered(input({}, DType::I32)));
+  EXPECT_TRUE(is_ordered(input({64}, DType::I32)));
+  EXPECT_TRUE(is_ordered(input({}, DType::I8)));  // 100 and 100 + 56, which wraps to -100, are one element.
+}
+
 TEST(Summary, FindsStrideMapsOfATrillionElements) {
   const int64_t n = int64_t{1} << 20;
   const MapSummary summary = summary_of(input({n, n}).T().reshape({n / 32, 32 * n}).flip(0).T().flatten());
