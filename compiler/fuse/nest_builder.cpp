@@ -243,7 +243,7 @@ void NestBuilder::describe_buffers() {
 }
 
 Step NestBuilder::finish() {
-  if (nest_.boxes.empty()) add_lost_checks();
+  if (checks_unused_ && nest_.boxes.empty()) add_lost_checks();
   std::vector<Region> regions;
   for (Region& region : regions_) {
     const bool is_copy = !nest_.is_scatter && region.stores[0].kind == StoreKind::Set;

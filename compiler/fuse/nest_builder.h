@@ -23,6 +23,8 @@ class NestBuilder {
   void add_accessor(int node);
   /// Drops the stores, and keeps the checks of their indices.
   void keep_only_checks();
+  /// An earlier kernel has checked the indices, so this one leaves out those that no store needs.
+  void omit_unused_checks() { checks_unused_ = false; }
 
   /// Whether two points of the Put `node` might write the same element.
   bool may_collide(int node);
@@ -60,6 +62,7 @@ class NestBuilder {
   std::vector<Region> regions_;
   std::vector<Written> written_;
   std::vector<int> nodes_;
+  bool checks_unused_ = true;
 };
 
 }  // namespace tvjit

@@ -91,6 +91,8 @@ class Planner {
       if (verdict_ < 0) cleared.push_back(verdict_ = new_slot(Slot::Role::Scratch, sizeof(uint32_t)));
       nest.use_verdict(verdict_, changes_memory);
     }
+    // A check in a box of its own could read an index that another box has already overwritten.
+    if (changes_memory) nest.omit_unused_checks();
     Step step = nest.finish();
     step.reason = reason;
     step.cleared = std::move(cleared);

@@ -144,6 +144,19 @@ TEST_P(OnEveryDevice, AScatterMayReadItsOwnDestination) {
   EXPECT_EQ(ints(x), Ints({3, 2, 1, 0}));
 }
 
+TEST_P(OnEveryDevice, AWriteMayReplaceTheIndicesThatItChecks) {
+  const Tensor x = of({2, 0, 1}), same = of({100}).broadcast_to({3});
+  x.assign(same[{x}]);
+  EXPECT_EQ(ints(x), Ints({100, 100, 100}));
+  EXPECT_THAT(
+      [&] {
+        x.assign(same[{x}] + 1);
+        synchronize(device);
+      },
+      throws<IndexError>("100"));
+  EXPECT_EQ(ints(x), Ints({100, 100, 100}));
+}
+
 TEST_P(OnEveryDevice, SomeDestinationsAreRefused) {
   const Tensor x = counting({6});
   Memory memory = x.memory();
