@@ -3,30 +3,32 @@
 #include "compiler/fuse/partition.h"
 #include "compiler/fuse/region.h"
 #include "compiler/index/stride_map.h"
+#include "compiler/index/value.h"
 
 namespace tvjit {
 namespace {
 
-/// A node's element with buffers numbered as slots. That of a `c128` is its first half.
-Expr first_word(Composer& composer, const GraphNode& node, int index) {
+/// A node's element with buffers numbered as slots. That of a `c128` is one `half`.
+Expr word_of(Composer& composer, const GraphNode& node, int index, int half = 0) {
   Point point = composer.every_point(node.shape, node.type);
-  if (point.half) point.half = point.half->arena->index(0);
+  if (point.half) point.half = point.half->arena->index(half);
   return composer.element(index, point);
 }
 
-/// The stride map, in elements, if `value` is nothing but a load through one.
-std::optional<StrideMap> stride_map_of(const Composer& composer, Expr value, const GraphNode& node,
+/// The stride map, in elements, if `value`, the node's first word, is nothing but a load through one.
+std::optional<StrideMap> stride_map_of(Composer& composer, Expr value, const GraphNode& node, int index,
                                        decltype(as_view) find) {
-  // A bitcast may have changed the type of the load, and the halves of a `c128` may then lie apart.
-  const auto is_reinterpreted = [&](const Composer::Read& read) {
-    return size_of(read.type) != size_of(node.type);
-  };
-  if (value->kind != Kind::Load || !is_true(value[1]) || !composer.checks().empty() ||
-      (node.type == DType::C128 && llvm::any_of(composer.reads(), is_reinterpreted)))
-    return std::nullopt;
+  if (value->kind != Kind::Load || !is_true(value[1]) || !composer.checks().empty()) return std::nullopt;
   auto map = find(value[0], node.shape);
-  if (map && node.type == DType::C128)
-    for (int64_t& stride : map->shape.strides) stride /= 2;
+  if (!map || node.type != DType::C128) return map;
+  // A bitcast can bring together halves that lie apart, or start an element at the second half of another.
+  const Expr next = load(static_cast<int>(value->number), value->type, value[0] + 1, value[1]);
+  if (word_of(composer, node, index, 1) != next || !composer.checks().empty()) return std::nullopt;
+  if (map->offset % 2 != 0) return std::nullopt;
+  for (int64_t& stride : map->shape.strides) {
+    if (stride % 2 != 0) return std::nullopt;
+    stride /= 2;
+  }
   return map;
 }
 
@@ -77,8 +79,8 @@ std::optional<Placement> view_of(const Graph& graph, const Placements& placement
     return std::nullopt;
   Arena arena;
   Composer composer(graph, placements, arena, false);
-  const Expr value = first_word(composer, graph[node], node);
-  const auto map = stride_map_of(composer, value, graph[node], as_view);
+  const Expr value = word_of(composer, graph[node], node);
+  const auto map = stride_map_of(composer, value, graph[node], node, as_view);
   if (!map) return std::nullopt;
   return Placement{static_cast<int>(value->number), map->shape, map->offset};
 }
@@ -104,11 +106,11 @@ MapSummary summarize(const Graph& graph, int node) {
   }
 
   Composer composer(graph, placements, *summary.arena, false);
-  summary.value = first_word(composer, root, node);
-  auto map = stride_map_of(composer, summary.value, root, as_view);
+  summary.value = word_of(composer, root, node);
+  auto map = stride_map_of(composer, summary.value, root, node, as_view);
   summary.kind = MapKind::View;
   if (!map) {
-    map = stride_map_of(composer, summary.value, root, as_strided);
+    map = stride_map_of(composer, summary.value, root, node, as_strided);
     summary.kind = map ? MapKind::Strided : kind_of_map(composer, summary.value, root, graph);
   }
   if (llvm::any_of(composer.reads(),

@@ -76,6 +76,17 @@ TEST(Plan, KeepsTheOrderOfAScatterUnlessItsIndicesMustDiffer) {
   EXPECT_TRUE(is_ordered(input({}, DType::I8)));  // 100 and 100 + 56, which wraps to -100, are one element.
 }
 
+TEST(Summary, AViewOfC128KeepsItsHalvesTogether) {
+  const Tensor parts = input({4}, DType::C128).bitcast(DType::F64);
+  const auto is_view = [](const Tensor& pairs) {
+    return summary_of(pairs.bitcast(DType::C128)).kind == MapKind::View;
+  };
+  EXPECT_TRUE(is_view(parts.slice(0, {2})));
+  EXPECT_FALSE(is_view(parts.slice(0, {.step = 2})));
+  EXPECT_FALSE(is_view(parts.flip()));
+  EXPECT_FALSE(is_view(parts.windows(0, 2)));
+}
+
 TEST(Summary, FindsStrideMapsOfATrillionElements) {
   const int64_t n = int64_t{1} << 20;
   const MapSummary summary = summary_of(input({n, n}).T().reshape({n / 32, 32 * n}).flip(0).T().flatten());
