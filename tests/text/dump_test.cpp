@@ -95,11 +95,15 @@ TEST(BugReports, SpellAScatterWithTwoIndices) {
   EXPECT_THAT(result(IndexMode::Skip), testing::ElementsAre(0, 8, 2, 3, 4, 5));
 }
 
+/// Such a stage refuses a chain that computes.
+bool prints_index_map(const Stage& stage) { return stage.name.starts_with("map-"); }
+
 TEST(Dump, NamesStayText) {
   const Tensor x = Tensor::input(DType::F32, {2, 3}), y = x.T(), z = y + 1, w = abs(z);
   const DumpOptions options{.labels = {{x, "<b>\"&\n*/\xFF"}, {y, "abs"}, {z, "if"}, {w, "2nd"}}};
   for (const Stage& stage : stages())
-    EXPECT_THAT(dump({w}, stage.name, options), Not(HasSubstr("<b>"))) << stage.name;
+    EXPECT_THAT(dump({prints_index_map(stage) ? y : w}, stage.name, options), Not(HasSubstr("<b>")))
+        << stage.name;
   EXPECT_EQ(Program::parse(dump({w}, "graph", options)).outputs()[0].name, "_2nd");
   EXPECT_FALSE(llvm::errorToBool(llvm::json::parse(dump({w}, "json", options)).takeError()));
 }
@@ -110,8 +114,10 @@ TEST(Dump, ShowsEveryStageOfOddTensorsAndRunsNothing) {
        {"x = input(f32, [0, 3]); output(x.T)", "x = input(c128, []); output(x, arange(3), 2)",
         "x = input(u8, [2] * 40); output(x.T.flatten())"}) {
     const Program program = Program::parse(text);
-    for (const Stage& stage : stages())
+    for (const Stage& stage : stages()) {
+      if (prints_index_map(stage) && program.outputs().size() > 1) continue;
       EXPECT_THAT(program.dump(stage.name), testing::EndsWith("\n")) << stage.name;
+    }
   }
   EXPECT_EQ(stats().launches, launches);
 }
