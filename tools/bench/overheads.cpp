@@ -9,6 +9,7 @@
 #include "runtime/tensor/recording.h"
 #include "runtime/toolchain.h"
 #include "tvjit/function.h"
+#include "tvjit/tvjit.h"
 
 namespace tvjit {
 namespace {
@@ -78,6 +79,23 @@ void record_and_evaluate(benchmark::State& state) {
   repeat(state, [x = source()] { return chain(x).contiguous(); });
 }
 
+void record_and_evaluate_in_c(benchmark::State& state) {
+  const std::array<float, 200> values{};
+  const std::array<int64_t, 2> before{10, 20}, after{8, -1};
+  tvjit_tensor* x = nullptr;
+  tvjit_from_host(values.data(), TVJIT_F32, {before.data(), 2}, {TVJIT_CPU, 0}, &x);
+  repeat(state, [&] {
+    std::array<tvjit_tensor*, 4> steps{};
+    const bool failed =
+        tvjit_transpose(x, 0, 1, steps.data()) || tvjit_slice(steps[0], 0, 2, 18, 1, &steps[1]) ||
+        tvjit_reshape(steps[1], {after.data(), 2}, &steps[2]) || tvjit_contiguous(steps[2], &steps[3]);
+    if (failed) state.SkipWithError(tvjit_last_error());
+    for (tvjit_tensor* step : steps) tvjit_tensor_free(step);
+    return failed;
+  });
+  tvjit_tensor_free(x);
+}
+
 Function chain_function() {
   return Function([](std::span<const Tensor> arguments) { return std::vector{chain(arguments[0])}; });
 }
@@ -105,6 +123,7 @@ BENCHMARK(cold_compile)->UseRealTime()->Unit(benchmark::kMillisecond);
 BENCHMARK(disk_hit)->UseRealTime()->Unit(benchmark::kMillisecond);
 BENCHMARK(cache_hit);
 BENCHMARK(record_and_evaluate);
+BENCHMARK(record_and_evaluate_in_c);
 BENCHMARK(call_function);
 BENCHMARK(launch);
 

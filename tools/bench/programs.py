@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "reference"))
 import generate
 import tv
 
-# `x` is a matrix with odd extents, `rows` indexes its rows, and `order` has an index for each of its elements.
+# `x` is a matrix with odd extents, `rows` indexes its rows, and `order` has an index for each element.
 OPERATIONS = {
     "transpose": "x.T",
     "step": "x[:, ::2]",
@@ -37,6 +37,21 @@ OPERATIONS = {
     "astype": "x.astype(i16)",
     "exp": "exp(x)",
 }
+
+
+def workloads() -> dict[str, tuple[str, str | None]]:
+    """The text of each, and that of another shape of it where other_shapes.txt has one."""
+    here = Path(__file__).parent
+    lines = (here / "other_shapes.txt").read_text().splitlines()
+    changes = {name: pairs for name, *pairs in map(str.split, lines) if name != "#"}
+    found = {}
+    for path in sorted(here.glob("workloads/*.tv")):
+        text = other = path.read_text()
+        for pair in changes.get(path.stem, []):
+            old, new = pair.replace("_", " ").split("=")
+            other = other.replace(old, new)
+        found[path.stem] = (text, other if other != text else None)
+    return found
 
 
 def generated(level: str, seed: int) -> Iterator[tuple[str, str]]:
