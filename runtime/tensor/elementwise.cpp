@@ -26,16 +26,13 @@ DType type_of(const Operand& operand) {
 
 /// A number takes the type of the tensors, unless it is of a higher category.
 DType common_type(llvm::ArrayRef<Operand> operands) {
-  std::optional<DType> strong, weak;
-  for (const Operand& operand : operands) {
-    std::optional<DType>& type = is_weak(operand) ? weak : strong;
-    type = promote(type.value_or(type_of(operand)), type_of(operand));
-  }
+  llvm::SmallVector<DType, 3> strong, weak;
+  for (const Operand& operand : operands) (is_weak(operand) ? weak : strong).push_back(type_of(operand));
+  if (strong.empty()) return promote_all(weak);
   int weak_category = 0;
-  for (const Operand& operand : operands)
-    if (is_weak(operand)) weak_category = std::max(weak_category, category_of(type_of(operand)));
-  if (!strong) return weak.value_or(DType::Bool);
-  return weak_category <= category_of(*strong) ? *strong : weak_category == 1 ? DType::I64 : DType::F64;
+  for (DType type : weak) weak_category = std::max(weak_category, category_of(type));
+  const DType type = promote_all(strong);
+  return weak_category <= category_of(type) ? type : weak_category == 1 ? DType::I64 : DType::F64;
 }
 
 /// The type in which `info` works on operands whose common type is `type`.
@@ -135,6 +132,13 @@ DType promote(DType a, DType b) {
   }
   if (is_integer(b)) return size_of(a) >= size_of(float_for(b)) ? a : float_for(b);
   return size_of(a) > size_of(b) ? a : DType::F32;  // Neither 16-bit float holds the other.
+}
+
+DType promote_all(llvm::ArrayRef<DType> types) {
+  // A float comes first: `f16` holds both `i8` and `u8`, but not the `i16` that they make together.
+  DType result = *std::ranges::max_element(types, {}, category_of);
+  for (DType type : types) result = promote(result, type);
+  return result;
 }
 
 Tensor apply(Op op, std::span<const Operand> given) {

@@ -53,15 +53,16 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
   if (parts[0].rank() == 0) fail("concat: a tensor of rank 0 has no axis to join along; use stack");
   axis = checked_axis("concat", axis, parts[0].rank());
   Dims shape = parts[0].shape();
-  DType type = parts[0].dtype();
+  llvm::SmallVector<DType> types;
   Wide extent = 0;
   for (const Tensor& part : parts) {
     if (part.rank() == shape.size()) shape[axis] = part.shape()[axis];
     if (part.shape() != shape)
       fail("concat: {0} and {1} must agree on every axis but {2}", parts[0].shape(), part.shape(), axis);
     extent += shape[axis];
-    type = promote(type, part.dtype());
+    types.push_back(part.dtype());
   }
+  const DType type = promote_all(types);
   shape[axis] = checked_extent("concat", extent);
   std::vector<Tensor> inputs;
   inputs.reserve(parts.size());

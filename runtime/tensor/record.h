@@ -31,6 +31,8 @@ std::array<uint64_t, 2> bits_of(const Scalar& value, DType type, Excess excess =
 bool fits(const Scalar& value, DType type);
 /// The type that a number has where there is no tensor to give it one.
 DType default_type(const Scalar& value);
+/// The common type of one or more, whatever their order.
+DType promote_all(llvm::ArrayRef<DType> types);
 
 /// A tensor or a number as a tensor of `type`: the tensor itself if it has that type.
 Tensor converted(const Operand& operand, DType type, Excess excess = Excess::Refuse);

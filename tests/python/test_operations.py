@@ -172,6 +172,7 @@ A = np.arange(6, dtype=np.int16).reshape(2, 1, 3)
     xp.empty_like(x)[:0]
     xp.zeros(1, dtype=xp.result_type(x, xp.uint16, 1))
     xp.zeros(1, dtype=xp.result_type(2.0, xp.float16))
+    xp.zeros(1, dtype=xp.result_type(xp.int8, xp.uint8, xp.float16))
     x[np.int64(1), ..., -(10**30) : 10**30]
     x[[]]
     x[range(2)]

@@ -208,8 +208,10 @@ def result_type(*arrays_and_dtypes: ArrayLike | DTypeLike) -> DType:
             return x
         return _core._full(asarray(x).dtype if _core._is_array(x) else as_dtype(x), (), 0)
 
-    first, *rest = sorted(map(stand_in, arrays_and_dtypes), key=lambda x: not isinstance(x, Tensor))
-    return functools.reduce(lambda x, y: _core.where(True, x, y), rest, asarray(first)).dtype
+    operands = [stand_in(x) for x in arrays_and_dtypes]
+    tensors = [x for x in operands if isinstance(x, Tensor)]
+    first = _core.stack(tensors) if tensors else asarray(operands[0])
+    return functools.reduce(lambda x, y: _core.where(True, x, y), operands, first).dtype
 
 
 def dump(outputs: Tensor | Iterable[Tensor], stage: str = "summary", *, arch: str = "sm_90") -> str:
