@@ -256,8 +256,8 @@ inline void Tensor::assign(std::initializer_list<Subscript> subscripts, const Op
   assign(std::span(subscripts), values, mode, unique);
 }
 
-/// The integers from `start` up to `stop`, as `dtype`. Takes no memory.
-TVJIT_API Tensor arange(int64_t start, int64_t stop, int64_t step = 1, DType dtype = DType::I64);
+/// The numbers from `start` up to `stop`, as `dtype`. Fractions need a float type. Takes no memory.
+TVJIT_API Tensor arange(Scalar start, Scalar stop, Scalar step = 1, DType dtype = DType::I64);
 inline Tensor arange(int64_t stop) { return arange(0, stop); }
 /// One value everywhere. Takes no memory.
 TVJIT_API Tensor full(DType dtype, Dims shape, Scalar value);

@@ -51,10 +51,11 @@ Tensor call_rearrange(const Tensor& x, const Arguments& a) {
 }
 
 Tensor call_arange(const Arguments& a) {
-  Dims bounds = a[0].integers();
+  std::vector<Scalar> bounds;
+  for (const Argument& bound : a[0].items()) bounds.push_back(bound.scalar());
   if (bounds.empty() || bounds.size() > 3)
     fail<TypeError>("arange: give stop, or start and stop, or start, stop and step");
-  if (bounds.size() == 1) bounds.insert(0, 0);
+  if (bounds.size() == 1) bounds.insert(bounds.begin(), 0);
   return arange(bounds[0], bounds[1], bounds.size() == 3 ? bounds[2] : 1, a[1].dtype());
 }
 

@@ -45,9 +45,7 @@ Tensor concatenate(std::vector<Tensor> parts, std::optional<int> axis) {
 }
 
 void bind_sources(nb::module_& module) {
-  module
-      .def("_arange", [](Integer start, Integer stop, Integer step,
-                         DType dtype) { return arange(start, stop, step, dtype); })
+  module.def("_arange", nb::overload_cast<Scalar, Scalar, Scalar, DType>(arange))
       .def("_full", full)
       .def(
           "_constant",

@@ -1,4 +1,5 @@
 // How tensors begin, and what they say of themselves.
+#include <cmath>
 #include <cstring>
 
 #include "compiler/index/range.h"
@@ -6,6 +7,7 @@
 #include "runtime/backend.h"
 #include "runtime/tensor/record.h"
 #include "runtime/tensor/trace.h"
+#include "tvjit/elementwise.h"
 
 namespace tvjit {
 namespace {
@@ -22,6 +24,46 @@ StoragePtr uploaded(const void* data, DType dtype, const Dims& shape, Device dev
   StoragePtr storage = backend.allocate(bytes);
   backend.upload(storage, storage->data, data, bytes);
   return storage;
+}
+
+int64_t whole_number(const Scalar& bound) {
+  const auto real = bound.as<double>();
+  if (real != std::trunc(real))
+    fail<TypeError>("arange: {0} is not a whole number; give a float type as the dtype", real);
+  if (!fits(bound, DType::I64)) fail<OverflowError>("arange: {0:e} does not fit in i64", real);
+  return bound.as<int64_t>();
+}
+
+/// The length of an `arange`, which is exact unless a bound is a float.
+int64_t count_steps(const Scalar& start, const Scalar& stop, const Scalar& step) {
+  if (!step.as<bool>()) fail("arange: the step must not be 0");
+  const auto is_real = [](const Scalar& bound) { return std::holds_alternative<double>(bound); };
+  if (is_real(start) || is_real(stop) || is_real(step)) {
+    const double steps = std::ceil((stop.as<double>() - start.as<double>()) / step.as<double>());
+    if (!(std::abs(steps) < 0x1p63)) fail("arange: the bounds must be finite, and under 2^63 steps apart");
+    return std::max<int64_t>(static_cast<int64_t>(steps), 0);
+  }
+  const Wide sign = step.as<Wide>() > 0 ? 1 : -1;
+  const Wide count =
+      -floor_div(sign * (Wide{whole_number(start)} - whole_number(stop)), sign * step.as<Wide>());
+  if (count > INT64_MAX)
+    fail("arange: from {0} to {1} are 2^63 elements or more", start.as<int64_t>(), stop.as<int64_t>());
+  return static_cast<int64_t>(std::max<Wide>(count, 0));
+}
+
+Tensor integer_range(int64_t start, int64_t step, int64_t count, DType type) {
+  return record({Primitive::Arange, type, {count}, {start, step}}, llvm::ArrayRef<Tensor>());
+}
+
+/// NumPy rounds the first two elements to `type`, and goes on by their difference, in `f32` at least.
+Tensor float_range(double start, double step, int64_t count, DType type) {
+  const Tensor position = integer_range(0, 1, count, DType::I64);
+  if (start == 0 && !std::signbit(start) && step == 1) return position.astype(type);
+  const DType wide = type == DType::F64 ? type : DType::F32;
+  const Tensor first = converted(full(type, {}, start), wide),
+               second = converted(full(type, {}, start + step), wide);
+  const Tensor later = first + position.astype(wide) * (second - first);
+  return converted(where(less(position, 1), first, where(less(position, 2), second, later)), type);
 }
 
 }  // namespace
@@ -86,19 +128,13 @@ Tensor full(DType dtype, Dims shape, Scalar value) {
   return record_scalar(dtype, std::move(shape), {bits_of(value, dtype)});
 }
 
-Tensor arange(int64_t start, int64_t stop, int64_t step, DType dtype) {
-  if (step == 0) fail("arange: the step must not be 0");
+Tensor arange(Scalar start, Scalar stop, Scalar step, DType dtype) {
   if (!is_integer(dtype) && !is_float(dtype))
     fail<TypeError>("arange: {0} is neither an integer nor a float type", dtype);
-  const Wide distance = step > 0 ? Wide{stop} - start : Wide{start} - stop,
-             stride = step > 0 ? Wide{step} : -Wide{step};
-  const Wide count = std::max<Wide>(0, (distance + stride - 1) / stride);
-  if (count > INT64_MAX) fail("arange: from {0} to {1} are 2^63 elements or more", start, stop);
+  const int64_t count = count_steps(start, stop, step);
+  if (is_float(dtype)) return float_range(start.as<double>(), step.as<double>(), count, dtype);
   if (count > 0) bits_of(start, dtype);
-  const DType type = is_integer(dtype) ? dtype : DType::I64;
-  return converted(record({Primitive::Arange, type, {static_cast<int64_t>(count)}, {start, step}},
-                          llvm::ArrayRef<Tensor>()),
-                   dtype);
+  return integer_range(whole_number(start), whole_number(step), count, dtype);
 }
 
 DType Tensor::dtype() const { return Node::of(*this).type; }

@@ -26,17 +26,19 @@ def _placed(tensor: Tensor, device: DeviceLike | None) -> Tensor:
 
 
 def arange(
-    start: SupportsIndex,
+    start: float,
     /,
-    stop: SupportsIndex | None = None,
-    step: SupportsIndex = 1,
+    stop: float | None = None,
+    step: float = 1,
     *,
     dtype: DTypeLike | None = None,
     device: DeviceLike | None = None,
 ) -> Tensor:
-    """The integers of `range`, as `dtype` (`i64` by default). Takes no memory."""
+    """The numbers from `start` up to `stop`, by default `i64`, or `f64` for float bounds. Takes no memory."""
     start, stop = (0, start) if stop is None else (start, stop)
-    return _placed(_core._arange(start, stop, step, _dtypes.i64 if dtype is None else dtype), device)
+    if dtype is None:
+        dtype = _dtypes.i64 if all(hasattr(x, "__index__") for x in (start, stop, step)) else _dtypes.f64
+    return _placed(_core._arange(start, stop, step, dtype), device)
 
 
 def _full(
