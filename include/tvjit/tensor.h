@@ -150,6 +150,8 @@ class TVJIT_API Tensor {
   [[nodiscard]] Tensor tile(const Dims& counts) const;
   /// Repeats each element along `axis`, or along the flattened tensor.
   [[nodiscard]] Tensor repeat(int64_t count, std::optional<int> axis = std::nullopt) const;
+  /// With a count for each element, or one for all.
+  [[nodiscard]] Tensor repeat(const Dims& counts, std::optional<int> axis = std::nullopt) const;
   /// Strides and offset count elements of the row-major flattening, and must stay inside it.
   [[nodiscard]] Tensor as_strided(Dims shape, Dims strides, int64_t offset = 0) const;
   /// An einops pattern, such as "b (h p) w -> b h (w p)", with the extents that it cannot infer.

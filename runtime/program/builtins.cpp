@@ -100,7 +100,7 @@ constexpr Method kMethods[] = {
     {"windows", "axis, size, step=1",
      [](X x, A a) { return x.windows(a[0].axis(), a[1].integer(), a[2].integer()); }},
     {"tile", "*counts", [](X x, A a) { return x.tile(a[0].integers()); }},
-    {"repeat", "count, axis=None", [](X x, A a) { return x.repeat(a[0].integer(), a[1].optional_axis()); }},
+    {"repeat", "count, axis=None", [](X x, A a) { return x.repeat(a[0].integers(), a[1].optional_axis()); }},
     {"as_strided", "shape, strides, offset=0",
      [](X x, A a) { return x.as_strided(a[0].integers(), a[1].integers(), a[2].integer()); }},
     {"rearrange", "pattern, **sizes", call_rearrange},

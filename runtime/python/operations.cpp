@@ -133,9 +133,9 @@ void bind_walks(TensorClass& tensor) {
           nb::sig("def tile(self, *counts: tvjit._types.Ints) -> Tensor"),
           "Repeats the whole tensor along each axis.")
       .def(
-          "repeat", [](X x, Integer count, std::optional<int> axis) { return x.repeat(count, axis); },
+          "repeat", [](X x, const Dims& count, std::optional<int> axis) { return x.repeat(count, axis); },
           "count"_a, "axis"_a = nb::none(),
-          "Repeats each element along `axis`, or along the flattened tensor.")
+          "Repeats each element along `axis`, or along the flattened tensor. `count` may list one for each.")
       .def(
           "as_strided",
           [](X x, const Dims& shape, const Dims& strides, Integer offset) {

@@ -44,6 +44,19 @@ Tensor replicate(const char* operation, const Tensor& x, int axis, int position,
   return x.unsqueeze(position).broadcast_to(spread).reshape(merged);
 }
 
+/// An index that holds each `k` as often as `counts[k]` says.
+Tensor repeated_positions(const Dims& counts) {
+  constexpr int64_t kMostPositions = 1 << 26;
+  std::vector<Scalar> positions;
+  for (int k = 0; k < counts.size(); ++k) {
+    if (counts[k] < 0) fail("repeat: the count {0} is negative", counts[k]);
+    if (counts[k] > kMostPositions - std::ssize(positions))
+      fail("repeat: counts that differ may add up to {0} at most; use take with an index", kMostPositions);
+    positions.insert(positions.end(), counts[k], k);
+  }
+  return constant(DType::I32, {std::ssize(positions)}, positions);
+}
+
 }  // namespace
 
 Tensor Tensor::reshape(Dims shape) const {
@@ -166,10 +179,16 @@ Tensor Tensor::tile(const Dims& counts) const {
   return record_copy(result);
 }
 
-Tensor Tensor::repeat(int64_t count, std::optional<int> axis) const {
+Tensor Tensor::repeat(int64_t count, std::optional<int> axis) const { return repeat(Dims{count}, axis); }
+
+Tensor Tensor::repeat(const Dims& counts, std::optional<int> axis) const {
   const Tensor source = axis && rank() > 0 ? *this : flatten();
   const int along = checked_axis("repeat", axis.value_or(0), source.rank());
-  return record_copy(replicate("repeat", source, along, along + 1, count));
+  if (counts.size() != 1 && counts.size() != source.shape()[along])
+    fail("repeat: there are {0} counts for the {1} elements of axis {2}; give one for each, or one for all",
+         counts.size(), source.shape()[along], along);
+  if (!llvm::all_equal(counts)) return source.take(repeated_positions(counts), along);
+  return record_copy(replicate("repeat", source, along, along + 1, counts.empty() ? 1 : counts[0]));
 }
 
 Tensor Tensor::as_strided(Dims shape, Dims strides, int64_t offset) const {

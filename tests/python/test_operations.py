@@ -151,6 +151,7 @@ A = np.arange(6, dtype=np.int16).reshape(2, 1, 3)
     xp.roll(x, (1, 2), axis=(0, 2))
     xp.tile(x, (2, 1))
     xp.repeat(x, 2, axis=0)
+    xp.repeat(x, np.array([2, 0, 1]), axis=2)
     xp.unstack(x, axis=2)[1]
     xp.take(x, [2, 0], axis=2)
     xp.take_along_axis(x, x % 3, axis=-1)

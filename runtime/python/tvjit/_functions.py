@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 from collections.abc import Iterable
-from typing import Any, SupportsIndex, overload
+from typing import Any, overload
 
 from tvjit import _core, _dtypes
 from tvjit._core import Tensor
@@ -168,7 +168,7 @@ def tile(x: ArrayLike, repetitions: Ints, /) -> Tensor:
     return asarray(x).tile(repetitions)
 
 
-def repeat(x: ArrayLike, repeats: SupportsIndex, /, axis: int | None = None) -> Tensor:
+def repeat(x: ArrayLike, repeats: Ints, /, axis: int | None = None) -> Tensor:
     """As `Tensor.repeat`."""
     return asarray(x).repeat(repeats, axis)
 
