@@ -29,11 +29,12 @@ class Walk {
                 .scalars = old.scalars,
                 .is_wide = old.is_wide,
                 .is_ordered = old.is_ordered,
+                .strides_overlap = old.strides_overlap,
                 .verdict = old.verdict,
                 .obeys_verdict = old.obeys_verdict,
                 .is_scatter = old.is_scatter};
-    words(old.is_wide, old.is_ordered, old.verdict, old.obeys_verdict, old.is_scatter, old.boxes.size(),
-          old.buffers.size());
+    words(old.is_wide, old.is_ordered, old.strides_overlap, old.verdict, old.obeys_verdict, old.is_scatter,
+          old.boxes.size(), old.buffers.size());
     for (const Box& each : old.boxes) result.boxes.push_back(box(each));
     for (Buffer& buffer : result.buffers) {
       words(buffer.type, buffer.alignment, buffer.is_read, buffer.is_written);

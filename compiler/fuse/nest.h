@@ -80,6 +80,8 @@ struct Nest {
   /// Host only: offsets of a scatter may repeat, so points that can collide run on one thread, in row-major
   /// order.
   bool is_ordered = false;
+  /// Of an ordered nest: even points that differ along an axis with a stride can collide, as in `i0 + i1`.
+  bool strides_overlap = false;
   /// GPU only: a buffer of one `u32` that a bad index sets, or -1.
   int verdict = -1;
   /// The kernel does nothing if the verdict is set when it starts.

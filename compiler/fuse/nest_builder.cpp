@@ -21,6 +21,18 @@ bool share_a_load(const Region& a, const Region& b) {
                       [&](Expr load) { return llvm::is_contained(loads, load); });
 }
 
+/// Whether equal values of `offset` mean that each of its atoms is equal.
+bool settles_its_atoms(Expr offset) {
+  constexpr int64_t kLargest = int64_t{1} << 52;
+  Shape atoms;
+  for (const auto [coefficient, atom] : terms_of(offset)) {
+    if (!(atom->range * coefficient).within(-kLargest, kLargest)) return false;
+    atoms.dims.push_back(static_cast<int64_t>(atom->range.width()) + 1);
+    atoms.strides.push_back(coefficient);
+  }
+  return is_nested(atoms);
+}
+
 /// Sums wrap, so only what is compared, divided or used as an element has to fit. Offsets do if their buffers
 /// do.
 bool needs_wide_indices(const Nest& nest) {
@@ -259,6 +271,9 @@ Step NestBuilder::finish() {
       partner->stores.append(region.stores);
   }
   llvm::append_range(nest_.boxes, cut_boxes(std::move(regions), nest_.is_ordered));
+  nest_.strides_overlap = nest_.is_ordered && !llvm::all_of(nest_.boxes, [](const Box& box) {
+                            return settles_its_atoms(box.stores[0].offset);
+                          });
   nest_.scalars = composer_.scalars().vec();
   describe_buffers();
   nest_.is_wide = needs_wide_indices(nest_);

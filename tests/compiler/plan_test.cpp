@@ -76,6 +76,15 @@ TEST(Plan, KeepsTheOrderOfAScatterUnlessItsIndicesMustDiffer) {
   EXPECT_TRUE(is_ordered(input({}, DType::I8)));  // 100 and 100 + 56, which wraps to -100, are one element.
 }
 
+TEST(Plan, OrdersEveryAxisOfAScatterOnlyIfItsStridesOverlap) {
+  const auto overlaps = [](const Tensor& index) {
+    const Plan plan = plan_of({input({50, 8}).put_add(index, 1)}, Execution::Host);
+    return plan.steps.back().nest.strides_overlap;
+  };
+  EXPECT_FALSE(overlaps(input({20, 3}, DType::I32)));
+  EXPECT_TRUE(overlaps(arange(20).unsqueeze(1) + arange(3)));
+}
+
 TEST(Summary, AViewOfC128KeepsItsHalvesTogether) {
   const Tensor parts = input({4}, DType::C128).bitcast(DType::F64);
   const auto is_view = [](const Tensor& pairs) {

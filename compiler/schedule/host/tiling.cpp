@@ -36,12 +36,13 @@ Stores without_adds(Stores stores) {
   return stores;
 }
 
-/// A destination never overlaps itself, so points that differ along an axis with a stride cannot collide.
-AxisSet colliding_axes(llvm::ArrayRef<Walk> walks) {
+/// Points that differ along an axis with a stride cannot collide, unless the nest says so.
+AxisSet colliding_axes(const Nest& nest, llvm::ArrayRef<Walk> walks) {
   AxisSet axes = 0;
   for (const Walk& walk : walks)
     for (int axis = 0; walk.is_store() && axis < walk.strides.size(); ++axis)
-      if (!walk.strides[axis] || walk.constant_stride(axis) == 0) axes |= axis_bit(axis);
+      if (nest.strides_overlap || !walk.strides[axis] || walk.constant_stride(axis) == 0)
+        axes |= axis_bit(axis);
   return axes;
 }
 
@@ -72,7 +73,7 @@ class Chooser {
     tiling_.extents = box.extents;
     tiling_.stores = without_adds(box.stores);
     walks_ = walks_of(tiling_.stores, zeros_, box.extents);
-    if (nest.is_ordered) ordered_ = colliding_axes(walks_);
+    if (nest.is_ordered) ordered_ = colliding_axes(nest, walks_);
     tiling_.may_repeat =
         !nest.is_ordered && tiling_.stores == box.stores &&
         llvm::none_of(nest.buffers, [](const Buffer& b) { return b.is_read && b.is_written; });
