@@ -28,19 +28,8 @@ struct Access {
 /// The stores that have a buffer, then each distinct load, those that indices need coming first.
 std::vector<Access> accesses_of(llvm::ArrayRef<Store> stores, int rank);
 
-/// The axes along which an access moves, by increasing size of step. Those with varying steps are left out.
-llvm::SmallVector<int, 8> axes_by_stride(const Access& access);
-
-/// The axes that together walk one unbroken run of memory, in either direction, fastest first. It holds for
-/// all values of the parameters.
-llvm::SmallVector<int, 8> contiguous_axes(const Access& access, llvm::ArrayRef<Expr> extents);
-
 /// The power of two, up to the buffer's own alignment, that divides the address of `offset` elements of
 /// `type`.
 int alignment_of(const Buffer& buffer, Expr offset, DType type);
-
-/// Grows `tile`, which has a size for each axis, along the fastest axes of `access` until that covers about
-/// `bytes` of neighbouring memory. An axis is taken whole, or else in a power of two.
-void grow_tile(Dims& tile, const Access& access, llvm::ArrayRef<Expr> extents, int64_t bytes);
 
 }  // namespace tvjit
