@@ -12,7 +12,6 @@ import itertools
 import json
 import math
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -24,7 +23,6 @@ from typing import Any
 
 HERE = Path(__file__).parent
 SAMPLED_BLOCKS = 48
-LEAST_OUTPUT_BYTES = 16_000_000
 # Each count, with its heading and format, and the range that meets the target.
 TARGETS = {
     "requests": ("req/sector", "{:.2f}", 0, 1.1),
@@ -119,21 +117,11 @@ class Reporter:
             yield row
 
     def generated(self) -> Iterator[Row]:
-        """Programs with a large output that is no contiguous view."""
-        sys.path.insert(0, str(HERE.parent / "reference"))
-        from generate import generate
+        # The workloads alone need no NumPy.
+        from programs import generated
 
-        for seed in itertools.count(self.options.seed):
-            text = generate("movement", seed, 16_000_000)
-            (output,) = self.outputs_of(text)
-            size = math.prod(output["shape"]) * int(re.sub(r"\D", "", output["dtype"])) // 8
-            if size >= LEAST_OUTPUT_BYTES and not (output["kind"] == "view" and is_contiguous(output)):
-                yield self.measure(f"movement {seed}", [text])
-
-
-def is_contiguous(view: dict[str, Any]) -> bool:
-    axes = [(n, stride) for n, stride in zip(view["extents"], view["strides"], strict=True) if n > 1]
-    return all(stride == math.prod(n for n, _ in axes[k + 1 :]) for k, (_, stride) in enumerate(axes))
+        for name, text in generated("movement", self.options.seed):
+            yield self.measure(name, [text])
 
 
 def print_table(rows: Iterator[Row]) -> list[Row]:
