@@ -1,5 +1,7 @@
 #include "compiler/fuse/generalize.h"
 
+#include <bit>
+#include <map>
 #include <numeric>
 
 #include "compiler/index/value.h"
@@ -13,6 +15,8 @@ using Role = NestPattern::Role;
 constexpr int64_t kLargestFactor = 64;
 /// Extents up to this are worth unrolling.
 constexpr int64_t kShort = 16;
+/// A row up to this long may fit in fast memory, to be gathered from there.
+constexpr int64_t kLongestRow = 1 << 13;
 
 /// Visits a nest's structure and numbers in one fixed order. If it has an arena, it also builds the nest
 /// again there, with whatever `on_number` gives for each magnitude.
@@ -21,8 +25,8 @@ class Walk {
   using OnWord = llvm::function_ref<void(int64_t)>;
   using OnNumber = llvm::function_ref<Expr(int64_t magnitude, int64_t least, Role role)>;
 
-  Walk(Arena* arena, OnWord on_word, OnNumber on_number)
-      : arena_(arena), word_(on_word), on_number_(on_number) {}
+  Walk(Arena* arena, bool is_large, OnWord on_word, OnNumber on_number)
+      : arena_(arena), is_large_(is_large), word_(on_word), on_number_(on_number) {}
 
   Nest nest(const Nest& old) {
     Nest result{.buffers = old.buffers,
@@ -128,10 +132,21 @@ class Walk {
     words(old->type, old->number, old->operands.size());
     llvm::SmallVector<Expr, 3> operands;
     for (Expr operand : old->operands) operands.push_back(expr(operand));
+    if (old->kind == Kind::Lookup) operands[1] = bounded_extent(old, operands[1]);
     if (!arena_) return {};
     if (old->kind != Kind::Axis) return rebuild(*arena_, old, operands);
     return arena_->axis(static_cast<int>(old->number),
                         Range{0, std::max<int64_t>(extents_[old->number]->range.high - 1, 0)});
+  }
+
+  /// The length of a row that neighbouring points gather from keeps a bound, as part of the structure.
+  Expr bounded_extent(Expr lookup, Expr extent) {
+    const int64_t length = lookup[1]->number;
+    const bool is_row = is_large_ && length <= kLongestRow && !extents_.empty() &&
+                        lookup->depends_on(static_cast<int>(extents_.size()) - 1);
+    const int64_t bound = is_row ? static_cast<int64_t>(std::bit_ceil<uint64_t>(length)) : 0;
+    words(bound);
+    return arena_ && is_row ? minimum(extent, arena_->index(bound)) : extent;
   }
 
   /// Sums with the same terms share them, and differ by a number that can stay constant while the rest moves.
@@ -175,6 +190,7 @@ class Walk {
   }
 
   Arena* arena_;
+  bool is_large_;
   OnWord word_;
   OnNumber on_number_;
   Coordinates extents_;
@@ -189,31 +205,41 @@ NestPattern::NestPattern(const Nest& nest) : nest_(nest), is_large_(estimated_by
   const auto on_word = [&](int64_t word) { structure_.push_back(word); };
   const auto on_number = [&](int64_t magnitude, int64_t least, Role role) {
     structure_.push_back(least);
-    numbers_.push_back({magnitude, role});
+    numbers_.push_back({magnitude, least, role});
     return Expr();
   };
-  Walk(nullptr, on_word, on_number).nest(nest);
+  Walk(nullptr, is_large_, on_word, on_number).nest(nest);
 }
 
 Assumptions NestPattern::first_assumptions() const {
   Assumptions assumptions;
-  for (const auto& [magnitude, role] : numbers_)
+  for (const auto& [magnitude, least, role] : numbers_)
     assumptions.push_back(role == Role::Varying ? Assumption{false, std::gcd(magnitude, kLargestFactor)}
                                                 : Assumption{true, magnitude});
   return assumptions;
 }
 
 Assumptions NestPattern::weaken(Assumptions earlier) const {
-  for (auto [assumption, number] : llvm::zip_equal(earlier, numbers_))
-    if (!assumption.is_constant || assumption.value != number.magnitude)
-      assumption = {false, std::gcd(std::gcd(assumption.value, number.magnitude), kLargestFactor)};
+  // Numbers stay twins if they are of one kind, were equal so far, and are equal now.
+  std::map<std::tuple<Role, int64_t, int64_t, int64_t>, int> firsts;
+  for (int k = 0; k < std::ssize(numbers_); ++k) {
+    const auto [is_constant, value, twin] = earlier[k];
+    const auto [magnitude, least, role] = numbers_[k];
+    if (is_constant && value == magnitude) continue;
+    const int64_t past = is_constant ? value : -1 - (twin < 0 ? k : twin);
+    const int first = firsts.try_emplace({role, least, past, magnitude}, k).first->second;
+    earlier[k] = {false, std::gcd(std::gcd(value, magnitude), kLargestFactor), first == k ? -1 : first};
+  }
   return earlier;
 }
 
 Assumptions NestPattern::sharpen(Assumptions assumptions) const {
-  for (auto [assumption, number] : llvm::zip_equal(assumptions, numbers_))
-    if (is_large_ && number.role == Role::Size && number.magnitude <= kShort)
+  for (auto [assumption, number] : llvm::zip_equal(assumptions, numbers_)) {
+    if (!is_large_)
+      assumption.twin = -1;
+    else if (number.role == Role::Size && number.magnitude <= kShort)
       assumption = {true, number.magnitude};
+  }
   return assumptions;
 }
 
@@ -224,14 +250,16 @@ Nest NestPattern::generalize(const Assumptions& assumptions) const {
   // sizes cost the tiny ones little, so the schedule is told of those.
   const int64_t growth =
       std::clamp<int64_t>(kLargeBytes / 8 / std::max<int64_t>(estimated_bytes(nest_), 1), 1, 256);
-  const Assumption* next = assumptions.data();
+  std::vector<Expr> made;
   const auto on_number = [&](int64_t magnitude, int64_t least, Role role) {
-    const auto [is_constant, factor] = *next++;
-    if (is_constant) return arena->index(magnitude);
+    const auto [is_constant, factor, twin] = assumptions[made.size()];
+    if (is_constant) return made.emplace_back(arena->index(magnitude));
+    if (twin >= 0) return made.emplace_back(Expr(made[twin]));
     const int64_t typical = role == Role::Size && magnitude < limit / growth ? magnitude * growth : magnitude;
-    return arena->parameter({ceil_div(least, factor), limit / factor}, typical / factor) * factor;
+    return made.emplace_back(arena->parameter({ceil_div(least, factor), limit / factor}, typical / factor) *
+                             factor);
   };
-  Nest result = Walk(arena.get(), [](int64_t) {}, on_number).nest(nest_);
+  Nest result = Walk(arena.get(), is_large_, [](int64_t) {}, on_number).nest(nest_);
   result.arena = std::move(arena);
   return result;
 }
@@ -239,7 +267,7 @@ Nest NestPattern::generalize(const Assumptions& assumptions) const {
 std::vector<int64_t> NestPattern::parameters(const Assumptions& assumptions) const {
   std::vector<int64_t> values;
   for (auto [assumption, number] : llvm::zip_equal(assumptions, numbers_))
-    if (!assumption.is_constant) values.push_back(number.magnitude / assumption.value);
+    if (!assumption.is_constant && assumption.twin < 0) values.push_back(number.magnitude / assumption.value);
   return values;
 }
 

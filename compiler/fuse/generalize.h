@@ -14,6 +14,7 @@ namespace tvjit {
 struct Assumption {
   bool is_constant = true;
   int64_t value = 0;  ///< The number's magnitude, or else a power of two that divides it.
+  int twin = -1;      ///< The first number that has always been equal to it, whose parameter it shares.
 
   bool operator==(const Assumption&) const = default;
 };
@@ -29,6 +30,7 @@ class NestPattern {
   };
   struct Number {
     int64_t magnitude;
+    int64_t least;
     Role role;
   };
 
@@ -45,7 +47,7 @@ class NestPattern {
   /// Whether it moves enough bytes for a schedule that does not count on caches.
   [[nodiscard]] bool is_large() const { return is_large_; }
   /// `assumptions`, with the short extents and strides of a large nest constant again, since they shape its
-  /// tiles.
+  /// tiles. A small nest has no twins, since they are not worth a compile when they part.
   [[nodiscard]] Assumptions sharpen(Assumptions assumptions) const;
 
   /// The nest with parameters for all that is not assumed constant, in an arena of its own.

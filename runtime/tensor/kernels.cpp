@@ -118,7 +118,8 @@ BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrint
   const auto variant_key = [&](const Assumptions& assumed) {
     std::vector<int64_t> words = key;
     words.push_back(pattern.is_large() ? 1 : 0);
-    for (const auto& [is_constant, value] : assumed) words.push_back(is_constant ? value : -value);
+    for (const auto& [is_constant, value, twin] : assumed)
+      words.insert(words.end(), {is_constant ? value : -value, twin});
     return words;
   };
   const auto find_or_compile = [&](const Assumptions& assumed) {

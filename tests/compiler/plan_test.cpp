@@ -207,5 +207,21 @@ TEST(Generalize, OnlyWhatHasChangedBecomesAParameter) {
   EXPECT_EQ(Evaluator(box.stores[0].offset)({1, 2, 3}, after.parameters(shared)), 20 * 80 + 2 * 80 + 3);
 }
 
+TEST(Generalize, NumbersShareAParameterUntilTheyPart) {
+  const auto transposed = [](int64_t rows, int64_t columns) {
+    return plan_of({input({4, rows, columns}).transpose(1, 2) + 1});
+  };
+  const Plan small = transposed(768, 768), large = transposed(1024, 1024), oblong = transposed(1024, 640);
+  const NestPattern first(small.steps[0].nest), second(large.steps[0].nest), third(oblong.steps[0].nest);
+
+  const Assumptions square = second.weaken(first.first_assumptions()), any = third.weaken(square);
+  const Nest before = second.generalize(second.sharpen(square)), after = third.generalize(third.sharpen(any));
+  EXPECT_EQ(before.boxes[0].extents[1], before.boxes[0].extents[2]);
+  EXPECT_EQ(evaluate(after.boxes[0].extents[1], third.parameters(any)), 640);
+  EXPECT_EQ(evaluate(after.boxes[0].extents[2], third.parameters(any)), 1024);
+  EXPECT_EQ(Evaluator(after.boxes[0].stores[0].offset)({1, 2, 3}, third.parameters(any)),
+            (640 + 2) * 1024 + 3);
+}
+
 }  // namespace
 }  // namespace tvjit
