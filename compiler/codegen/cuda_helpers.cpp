@@ -34,6 +34,11 @@ constexpr std::array kHelpers{
   asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"(value));
   return bits;
 })"},
+    Helper{kOnce, R"(// Keeps the compiler from working out a value again in each branch that uses it.
+static __device__ __forceinline__ int once(int value) {
+  asm("" : "+r"(value));
+  return value;
+})"},
     Helper{
         kStartCopy,
         R"(// Starts to copy a vector into shared memory. All past its first `bytes` become zeros, and are not read.

@@ -70,6 +70,15 @@ INSTANTIATE_TEST_SUITE_P(
         "x = input(i16, [a, b]); output(x.take(input(i32, [b], values=[-a, a]), 0))",
         "x = input(f32, [a, b]); output(x.take_along_axis(input(i64, [a, b], values=[0, b]), 1))"));
 
+// Only a large nest keeps a bound on the length of its rows, which a stage needs.
+TEST_F(CudaKernels, GatherWithinStagedRowsOfChangingLength) {
+  for (const int length : {700, 1001}) {
+    const Program program = Program::parse(format(
+        "x = input(f64, [800, {0}]); output(x.take(input(i32, [{0}], values=[-{0}, {0}]), 1))", length));
+    EXPECT_EQ(run(program, 1, Device::cuda()), run(program, 1, Device::cpu())) << length;
+  }
+}
+
 TEST_F(CudaKernels, UpdateMemoryInPlace) {
   const auto updated = [](Device device) {
     const Placed target({"", DType::I16, {75, 131}}, 3, device, 1),

@@ -17,7 +17,7 @@ constexpr int kMostPoints = 64;
 /// Of all steps together, to bound the time to compile.
 constexpr size_t kMostNodes = 512;
 /// How far a pack stretches along an outer axis.
-constexpr int64_t kMostSharing = 4;
+constexpr int64_t kMostSharing = 8;
 /// Twice what keeps an H100 busy when all its threads are resident.
 constexpr int64_t kBytesInFlight = 32;
 

@@ -8,6 +8,8 @@ namespace tvjit::cuda {
 /// (memory, offset): the memory `offset` elements of the instruction's type further on. Constant offsets from
 /// the result cost no instruction.
 inline constexpr std::string_view kAdvance = "advance";
+/// (32-bit value): the value, which the compiler then works out once, not again under each later condition.
+inline constexpr std::string_view kOnce = "once";
 /// (a, b, selector): each digit of the selector picks one of the eight bytes.
 inline constexpr std::string_view kBytePermute = "__byte_perm";
 /// (shared memory, offset in vectors, global memory, bytes): starts to copy a vector, of which all past

@@ -92,17 +92,11 @@ bool moves_in_vectors(const Nest& nest, const Stream& stream, const Dims& pack,
 }
 
 std::vector<Stream> main_streams(const Box& box) {
-  const auto bytes_of = [&](const Stream& stream) {
-    auto bytes = static_cast<double>(stream.size * stream.count());
-    for (int axis = 0; axis < box.rank(); ++axis)
-      if (stream.offset->depends_on(axis)) bytes *= static_cast<double>(estimate(box.extents[axis]));
-    return bytes;
-  };
   std::vector<Stream> streams = streams_of(box.stores);
   double total = 0;
-  for (const Stream& stream : streams) total += bytes_of(stream);
+  for (const Stream& stream : streams) total += bytes_of(stream, box);
   std::erase_if(streams, [&](const Stream& stream) {
-    return !stream.is_store && bytes_of(stream) < total * kLeastShare;
+    return !stream.is_store && bytes_of(stream, box) < total * kLeastShare;
   });
   return streams;
 }

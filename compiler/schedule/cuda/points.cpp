@@ -12,6 +12,11 @@ using ir::Value;
 /// Offsets up to this fit in an instruction, and within the room that 32-bit indices leave.
 constexpr int64_t kImmediateBytes = 1 << 22;
 
+/// The part of an offset that goes into the instruction.
+int64_t immediate_of(const Request& request) {
+  return constant_of(request.offset) ? 0 : request.offset->number % (kImmediateBytes / request.width);
+}
+
 ir::Type type_of(const Request& request) {
   const int size = request.element_bytes();
   if (request.width == size) return {ir::carrier_of(request.elements[0].value->type)};
@@ -63,10 +68,10 @@ void PointEmitter::copy(llvm::ArrayRef<Store> stores) {
     each.value = rebuild(builder_.arena(), each.value, {each.value[0], each.condition});
   }
   // Indices are checked whatever the condition, and later calls share the parts of addresses.
-  const Store& first = unconditional[0];
-  load_all({condition, first.offset, first.value[0]});
-  for (const Expr offset : {first.offset, first.value[0]})
-    for (const Expr atom : offset->operands) emit_(atom);
+  llvm::SmallVector<Expr, 16> needed{condition};
+  for (const Store& each : unconditional) needed.append({each.offset, each.value[0]});
+  load_all(needed);
+  for (const Request& request : requests_of(builder_.nest(), unconditional)) settle(request);
   builder_.when(emit_(condition), [&] { PointEmitter(*this).run(unconditional); });
 }
 
@@ -87,8 +92,14 @@ void PointEmitter::start_copies(llvm::ArrayRef<Store> stores) {
     }
     const Request from = load_requests(nest, values)[0];
     const Expr end = nest.buffers[from.buffer].end, whole = builder_.arena().index(kVectorBytes);
-    const Value most = emit_(
-        known_divisor(end) % kVectorBytes == 0 ? whole : minimum(end - from.offset * kVectorBytes, whole));
+    Value most = emit_(whole);
+    if (known_divisor(end) % kVectorBytes != 0) {
+      settle(from);
+      const int64_t immediate = immediate_of(from);
+      const Value start = builder_.binary(Code::Multiply, emit_(from.offset - immediate), kVectorBytes);
+      const Value left = builder_.binary(Code::Subtract, emit_(end - immediate * kVectorBytes), start);
+      most = builder_.binary(Code::Minimum, left, most);
+    }
     const Value bytes = builder_.select(emit_(from.condition), most, builder_.index(0));
     const auto [memory, offset] = address(from);
     const std::array operands{shared_, builder_.convert(emit_(to.offset), DType::I32),
@@ -149,10 +160,23 @@ void PointEmitter::unpack(const Request& request, Value value) {
   }
 }
 
+/// Emits what differs among threads in the offset of a request, so that later branches need only add to it.
+void PointEmitter::settle(const Request& request) {
+  const Expr offset = request.offset - immediate_of(request);
+  SumBuilder terms(builder_.arena());
+  for (const auto [coefficient, atom] : terms_of(offset))
+    if (!atom->is_uniform()) terms.add(atom, coefficient);
+  const Expr varying = terms.build();
+  Value base = emit_(varying);
+  if (!builder_.nest().is_wide && varying->operands.size() > 1 && base->callee != kOnce)
+    base = builder_.intrinsic(kOnce, base->type, {base});
+  emit_.bind(offset, builder_.binary(Code::Add, base, emit_(offset - varying)));
+}
+
 std::pair<Value, Value> PointEmitter::address(const Request& request) {
   const Value memory = is_shared(builder_.nest(), request.buffer) ? shared_ : builder_.buffer(request.buffer);
-  const int64_t immediate = request.offset->number % (kImmediateBytes / request.width);
-  if (immediate == 0 || constant_of(request.offset)) return {memory, emit_(request.offset)};
+  const int64_t immediate = immediate_of(request);
+  if (immediate == 0) return {memory, emit_(request.offset)};
   return {builder_.intrinsic(kAdvance, type_of(request), {memory, emit_(request.offset - immediate)}),
           builder_.index(immediate)};
 }

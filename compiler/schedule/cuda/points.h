@@ -34,6 +34,7 @@ class PointEmitter {
   void load_all(llvm::ArrayRef<Expr> roots);
   ir::Value load(const Request& request);
   void unpack(const Request& request, ir::Value value);
+  void settle(const Request& request);
   std::pair<ir::Value, ir::Value> address(const Request& request);
   void store(const Request& request);
 

@@ -6,6 +6,7 @@
 #include "compiler/schedule/cuda/guard.h"
 #include "compiler/schedule/cuda/lone_bytes.h"
 #include "compiler/schedule/cuda/requests.h"
+#include "compiler/schedule/cuda/stream.h"
 #include "compiler/schedule/cuda/trim.h"
 #include "compiler/support/fail.h"
 
@@ -29,6 +30,8 @@ constexpr int64_t kMostSharedBytes = 38 << 10;
 constexpr int64_t kMinorShare = 20;
 constexpr int64_t kTinyShare = 100;
 constexpr int64_t kFewBytes = 1024;
+/// A broadcast loads less than this part of what it stores.
+constexpr double kBroadcastShare = 3;
 
 int64_t stored_bytes(const Nest& nest, const Box& box) {
   Wide bytes = 0;
@@ -37,12 +40,24 @@ int64_t stored_bytes(const Nest& nest, const Box& box) {
   return static_cast<int64_t>(std::min<Wide>(bytes, INT64_MAX / 4096));
 }
 
-Effort effort_for(int64_t bytes, const CudaTarget& target) {
+/// Whether a thread has more than usual to gain from more points: it must divide and multiply by parameters
+/// to find them, or it loads little for what it stores.
+bool wants_more_points(const Nest& nest, const Box& box) {
+  double loaded = 0;
+  for (const cuda::Stream& stream : cuda::streams_of(box.stores))
+    if (!stream.is_store) loaded += cuda::bytes_of(stream, box);
+  return kBroadcastShare * loaded < static_cast<double>(stored_bytes(nest, box)) ||
+         llvm::any_of(roots_of(box.stores), [](Expr root) { return root->contains(Kind::Product); });
+}
+
+/// `total` is what the whole kernel stores.
+Effort effort_for(const Nest& nest, const Box& box, int64_t total, const CudaTarget& target) {
   const int64_t resident = std::max(target.threads_per_multiprocessor / kThreads, 1);
   const auto share =
-      static_cast<int64_t>(std::bit_floor<uint64_t>(bytes / (target.multiprocessors * resident)));
+      static_cast<int64_t>(std::bit_floor<uint64_t>(total / (target.multiprocessors * resident)));
+  const bool doubles = stored_bytes(nest, box) > total / 4 && wants_more_points(nest, box);
   // Tiles may keep a quarter of the threads out, since each of the others has several vectors in flight.
-  return {std::clamp(share, kLeastBlockBytes, kMostBlockBytes),
+  return {std::clamp(share, kLeastBlockBytes, kMostBlockBytes * (doubles ? 2 : 1)),
           std::min(kMostSharedBytes, target.shared_bytes_per_multiprocessor / resident * 4 / 3)};
 }
 
@@ -100,8 +115,8 @@ std::vector<BoxSchedule> schedule_boxes(const Nest& nest, const CudaTarget& targ
     // Single elements cost the more for each byte, the narrower they are.
     const int narrowness = std::max(cuda::kWordBytes / size_of(box.stores[0].value->type), 1);
     const bool is_minor = so_far < total / (kMinorShare * narrowness);
-    const Effort effort =
-        is_minor ? Effort{so_far < total / kTinyShare ? 0 : kLeastBlockBytes} : effort_for(total, target);
+    const Effort effort = is_minor ? Effort{so_far < total / kTinyShare ? 0 : kLeastBlockBytes}
+                                   : effort_for(nest, box, total, target);
     llvm::append_range(schedules, schedule_box(nest, box, effort));
   }
   return schedules;
@@ -116,7 +131,9 @@ void emit_schedules(ir::Builder& builder, llvm::ArrayRef<BoxSchedule> schedules)
   const std::function<void(llvm::ArrayRef<BoxSchedule>, Expr)> emit_range = [&](auto range, Expr first) {
     if (range.size() == 1)
       return range[0].emit(builder, builder.binary(Code::Subtract, block, builder.number(first)), shared);
-    const auto lower = range.take_front(range.size() / 2);
+    // Most blocks are those of the last schedule, so one test finds them.
+    const auto lower =
+        range.take_front(range.size() == schedules.size() ? range.size() - 1 : range.size() / 2);
     Expr middle = first;
     for (const BoxSchedule& schedule : lower) middle = middle + schedule.blocks;
     builder.when(

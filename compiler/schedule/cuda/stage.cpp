@@ -73,6 +73,9 @@ bool Stage::clip(const Tile& tile, const Footprint& footprint, llvm::SmallVector
 
   for (const auto [coefficient, atom] : footprint.inner) {
     if (atom->kind != Kind::Axis || (atom->axes & along_rows) == 0) {
+      // A row has room for the longest extent that an index may have.
+      if (atom->kind == Kind::Lookup && coefficient > 0)
+        needed_.high = needed_.high + (atom[1] - (atom->range.high + 1)) * coefficient;
       is_exact_ = false;
       continue;
     }

@@ -153,6 +153,13 @@ std::vector<Stream> streams_of(llvm::ArrayRef<Store> stores) {
   return streams;
 }
 
+double bytes_of(const Stream& stream, const Box& box) {
+  auto bytes = static_cast<double>(stream.size * stream.count());
+  for (int axis = 0; axis < box.rank(); ++axis)
+    if (stream.offset->depends_on(axis)) bytes *= static_cast<double>(estimate(box.extents[axis]));
+  return bytes;
+}
+
 Footprint footprint_of(const Stream& stream, const Dims& tile) {
   const AxisSet tiled = axes_in(tile);
   const auto moving = llvm::to_vector<8>(

@@ -26,6 +26,9 @@ struct Stream {
 /// The streams of stores, then those of loads, where each comes before those that its offset needs.
 std::vector<Stream> streams_of(llvm::ArrayRef<Store> stores);
 
+/// About how many it moves in all, not counting those that an axis merely repeats.
+double bytes_of(const Stream& stream, const Box& box);
+
 inline constexpr int64_t kLongestRowBytes = 32 << 10;
 
 /// The memory of a stream in one tile, as rows of equal length. Tiles have a size for each of the first axes.

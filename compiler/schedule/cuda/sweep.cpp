@@ -94,10 +94,12 @@ class SpreadSearch {
   [[nodiscard]] int64_t variants_of(Expr quotient) const {
     const int64_t divisor = quotient[1]->number;
     Dims variants = steps_;
-    for (const auto [coefficient, atom] : terms_of(quotient[0]))
+    for (auto [coefficient, atom] : terms_of(quotient[0])) {
+      while (atom->kind == Kind::Product) atom = atom[1];
       if (atom->kind == Kind::Axis)
         variants[atom->number] =
             std::min(steps_[atom->number], divisor / std::gcd(divisor, coefficient * lanes_[atom->number]));
+    }
     return std::min(product_over(variants, quotient->axes), is_affine(quotient[0]) ? divisor : INT64_MAX);
   }
 

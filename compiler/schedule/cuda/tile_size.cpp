@@ -16,6 +16,10 @@ constexpr int64_t kLeastShare = 20;
 constexpr int64_t kMostOperations = 512;
 /// What a check of an index counts as, since its branch is slow to compile.
 constexpr int64_t kLookupOperations = 56;
+/// A tile may grow at some loss in traffic, but not so far that its rows are too long to stage.
+constexpr double kMostLoss = 1.5;
+/// A tile whose traffic is this many times the bytes of its points is worth another search.
+constexpr double kWasteful = 2;
 
 /// The sizes to try next on one axis: some multiples, or all of it where that is near.
 llvm::SmallVector<int64_t, 4> larger_sizes(int64_t size, int64_t pack, Expr extent) {
@@ -41,14 +45,17 @@ int64_t code_size(llvm::ArrayRef<Expr> nodes, const Dims& tile) {
 }
 
 /// The part of a tile that hangs over the end of an axis moves no memory, so it counts against it only a
-/// little.
-double useful_points(const Dims& tile, llvm::ArrayRef<int64_t> extents) {
-  constexpr double kWeightOfOverhang = 0.125;
-  double inside = 1;
-  for (int axis = 0; axis < tile.size(); ++axis)
-    inside *=
-        static_cast<double>(extents[axis]) / static_cast<double>(llvm::alignTo(extents[axis], tile[axis]));
-  return static_cast<double>(product_over(tile)) * std::pow(inside, kWeightOfOverhang);
+/// little. So does growing past the known factor of a parameter, which takes guards.
+double useful_points(const Dims& tile, llvm::ArrayRef<Expr> extents, llvm::ArrayRef<int64_t> estimates) {
+  constexpr double kWeightOfOverhang = 0.125, kWorthWhenGuarded = 0.95;
+  double inside = 1, worth = 1;
+  for (int axis = 0; axis < tile.size(); ++axis) {
+    inside *= static_cast<double>(estimates[axis]) /
+              static_cast<double>(llvm::alignTo(estimates[axis], tile[axis]));
+    const int64_t divisor = known_divisor(extents[axis]);
+    if (!constant_of(extents[axis]) && divisor > 1 && divisor % tile[axis] != 0) worth *= kWorthWhenGuarded;
+  }
+  return static_cast<double>(product_over(tile)) * worth * std::pow(inside, kWeightOfOverhang);
 }
 
 /// The least size that takes no more tiles, and keeps a good part of the alignment.
@@ -56,6 +63,73 @@ int64_t balanced(int64_t size, int64_t pack, int64_t extent) {
   const int64_t granule = size >= 32 ? std::lcm(pack, std::min<int64_t>(size / 4, kSectorBytes)) : pack;
   return std::min<int64_t>(size, llvm::alignTo(ceil_div(extent, ceil_div(extent, size)), granule));
 }
+
+class TileSearch {
+ public:
+  TileSearch(const Nest& nest, const Box& box, const Dims& pack, const Effort& effort)
+      : box_(box),
+        pack_(pack),
+        effort_(effort),
+        operands_(operands_of(nest, box.stores, pack, box.extents)),
+        nodes_(nodes_under(roots_of(box.stores))),
+        extents_(llvm::map_range(box.extents, estimate)) {}
+
+  /// The traffic for each point.
+  [[nodiscard]] double per_point(const Dims& tile) const { return per_point(tile, cost_of(operands_, tile)); }
+
+  [[nodiscard]] bool is_wasteful(const Dims& tile) const {
+    int64_t bytes = 0;
+    for (const Operand& operand : operands_) bytes += operand.stream.size * operand.stream.count();
+    return per_point(tile) > kWasteful * static_cast<double>(bytes);
+  }
+
+  [[nodiscard]] bool fits(const Dims& tile) const {
+    return fits_threads(tile) && cost_of(operands_, tile).shared_bytes <= effort_.shared_bytes;
+  }
+
+  /// Takes the step that saves the most for its size, as long as any fits.
+  [[nodiscard]] Dims grown(Dims tile) const {
+    for (;;) {
+      const double current = per_point(tile);
+      Dims best;
+      double best_gain = -INFINITY;
+      for (int axis = box_.rank() - 1; axis >= 0; --axis) {
+        for (const int64_t size : larger_sizes(tile[axis], pack_[axis], box_.extents[axis])) {
+          Dims larger = tile;
+          larger[axis] = size;
+          if (!fits_threads(larger)) continue;
+          const TileCost cost = cost_of(operands_, larger);
+          const double next = per_point(larger, cost);
+          const double gain =
+              (current - next) / std::log2(static_cast<double>(size) / static_cast<double>(tile[axis]));
+          if (cost.shared_bytes <= effort_.shared_bytes && next < kMostLoss * current && gain > best_gain)
+            std::tie(best, best_gain) = std::pair(larger, gain);
+        }
+      }
+      if (best.empty()) return tile;
+      tile = best;
+    }
+  }
+
+ private:
+  [[nodiscard]] double per_point(const Dims& tile, const TileCost& cost) const {
+    return static_cast<double>(cost.traffic) / useful_points(tile, box_.extents, extents_);
+  }
+
+  [[nodiscard]] bool fits_threads(const Dims& tile) const {
+    const int64_t limit = most_points(box_, effort_);
+    if (*llvm::max_element(tile) > limit || product_over(tile) > limit) return false;
+    return product_over(tile) <= kThreads * product_over(pack_) ||
+           code_size(nodes_, tile) <= kThreads * kMostOperations;
+  }
+
+  const Box& box_;
+  const Dims& pack_;
+  const Effort& effort_;
+  std::vector<Operand> operands_;
+  llvm::SmallVector<Expr, 32> nodes_;
+  llvm::SmallVector<int64_t, 8> extents_;
+};
 
 }  // namespace
 
@@ -100,42 +174,19 @@ int64_t most_points(const Box& box, const Effort& effort) {
 }
 
 Dims choose_tile(const Nest& nest, const Box& box, const Dims& pack, const Effort& effort) {
-  const std::vector<Operand> operands = operands_of(nest, box.stores, pack, box.extents);
-  const int64_t limit = most_points(box, effort);
-  const auto nodes = nodes_under(roots_of(box.stores));
-  const auto extents = llvm::to_vector<8>(llvm::map_range(box.extents, estimate));
-
-  const auto per_point = [&](const Dims& tile, const TileCost& cost) {
-    return static_cast<double>(cost.traffic) / useful_points(tile, extents);
-  };
-
-  for (Dims tile = pack;;) {
-    const double current = per_point(tile, cost_of(operands, tile));
-    Dims best;
-    double best_gain = -INFINITY;
-    for (int axis = box.rank() - 1; axis >= 0; --axis) {
-      for (const int64_t size : larger_sizes(tile[axis], pack[axis], box.extents[axis])) {
-        Dims larger = tile;
-        larger[axis] = size;
-        if (size > limit || product_over(larger) > limit) continue;
-        if (product_over(larger) > kThreads * product_over(pack) &&
-            code_size(nodes, larger) > kThreads * kMostOperations)
-          continue;
-        const TileCost cost = cost_of(operands, larger);
-        const double gain = (current - per_point(larger, cost)) /
-                            std::log2(static_cast<double>(size) / static_cast<double>(tile[axis]));
-        if (cost.shared_bytes <= effort.shared_bytes && gain > best_gain)
-          std::tie(best, best_gain) = std::pair(larger, gain);
-      }
-    }
-    if (!best.empty()) {
-      tile = best;
-      continue;
-    }
-    for (int axis = 0; axis < box.rank(); ++axis)
-      if (constant_of(box.extents[axis])) tile[axis] = balanced(tile[axis], pack[axis], extents[axis]);
-    return tile;
+  const TileSearch search(nest, box, pack, effort);
+  Dims best = search.grown(pack);
+  // An axis may pay only once it is long, as when its indices come to cover the rows that they pick from.
+  for (int axis = 0; axis < box.rank() && search.is_wasteful(best); ++axis) {
+    Dims seed = pack;
+    seed[axis] *= kWarp;
+    if (seed[axis] > estimate(box.extents[axis]) || !search.fits(seed)) continue;
+    if (const Dims other = search.grown(seed); search.per_point(other) < search.per_point(best)) best = other;
   }
+  for (int axis = 0; axis < box.rank(); ++axis)
+    if (const auto extent = constant_of(box.extents[axis]))
+      best[axis] = balanced(best[axis], pack[axis], *extent);
+  return best;
 }
 
 }  // namespace tvjit::cuda

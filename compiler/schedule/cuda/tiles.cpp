@@ -97,7 +97,13 @@ void run_in_batches(const Nest& nest, PointEmitter& points, llvm::ArrayRef<Store
 void emit_drain(ir::Builder& builder, const ir::Emitter& emit, Value shared, const Sweep& drain) {
   if (product_over(drain.steps()) > kMostDrainSteps) return emit_rolled(builder, emit, shared, drain);
   emit_sweep(builder, emit, shared, drain, [](PointEmitter& points, llvm::ArrayRef<Stores> steps) {
-    for (const Stores& step : steps) points.copy(step);
+    while (!steps.empty()) {
+      const auto alike =
+          steps.take_front(kRegistersForLoads * kWordBytes / kVectorBytes)
+              .take_while([&](const Stores& step) { return step[0].condition == steps[0][0].condition; });
+      points.copy(joined(alike));
+      steps = steps.drop_front(alike.size());
+    }
   });
 }
 
