@@ -9,6 +9,9 @@ namespace tvjit {
 /// Why a node is put in memory rather than fused into what reads it.
 enum class Split : uint8_t { None, Scatter, ManyParts, ReadOften, Broadcast, KernelFull };
 
+/// Whether the node could have been fused, and so is one expression.
+constexpr bool is_fusable(Split split) { return split != Split::Scatter && split != Split::ManyParts; }
+
 /// Outputs share a kernel in groups of this many, in their order.
 inline constexpr int kOutputsPerKernel = 8;
 /// A concatenation of more parts is filled by a kernel for each.

@@ -113,14 +113,13 @@ class Planner {
 
   void materialize(int index, Split split) {
     const GraphNode& node = graph_[index];
-    const bool is_fusable = split != Split::Scatter && split != Split::ManyParts;
-    if (const auto view = is_fusable ? view_of(graph_, placements_, index) : std::nullopt) {
+    if (const auto view = is_fusable(split) ? view_of(graph_, placements_, index) : std::nullopt) {
       placements_[index] = *view;
       return;
     }
     const Placement placement =
         new_placement(index, results_.contains(index) ? Slot::Role::Result : Slot::Role::Scratch);
-    if (is_fusable) {
+    if (is_fusable(split)) {
       add_copy_step(index, placement, explain(split));
     } else if (split == Split::Scatter) {
       add_copy_step(node.inputs[0], placement, explain(split));

@@ -98,11 +98,10 @@ MapSummary summarize(const Graph& graph, int node) {
   MapKind stored_kind = MapKind::Piecewise;
   for (int index = 0; index <= node; ++index) {
     if (splits[index] == Split::None) continue;
-    const bool is_fusable = splits[index] != Split::Scatter && splits[index] != Split::ManyParts;
-    const auto view = is_fusable ? view_of(graph, placements, index) : std::nullopt;
+    const auto view = is_fusable(splits[index]) ? view_of(graph, placements, index) : std::nullopt;
     placements[index] = view ? *view : Placement{buffers++, Shape(graph[index].shape)};
     if (!view && splits[index] != Split::ManyParts)
-      stored_kind = std::max(stored_kind, is_fusable ? MapKind::Compute : MapKind::Gather);
+      stored_kind = std::max(stored_kind, is_fusable(splits[index]) ? MapKind::Compute : MapKind::Gather);
   }
 
   Composer composer(graph, placements, *summary.arena, false);
