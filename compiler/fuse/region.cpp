@@ -18,7 +18,7 @@ Region reshape(const Region& region, const Dims& extents) {
                reshaped_coordinates(arena, axes_over(arena, extents), extents, region.extents));
 }
 
-Region without_single_axes(Region region) {
+Region without_single_axes(const Region& region) {
   Dims extents;
   for (int64_t extent : region.extents)
     if (extent != 1) extents.push_back(extent);
@@ -145,7 +145,7 @@ int count_divisions(const Region& region) {
 }
 
 Region with_simplest_axes(Region region) {
-  region = merge_axes(without_single_axes(std::move(region)));
+  region = merge_axes(without_single_axes(region));
   if (quotients_of(region).empty()) return region;
   while (auto split = split_an_axis(region)) region = std::move(*split);
   if (!quotients_of(region).empty()) region = with_exact_strides(std::move(region));

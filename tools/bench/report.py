@@ -32,9 +32,8 @@ def best_peer(ms: Figures, name: str) -> str:
 
 
 def print_table(ms: Figures, first_ms: Figures) -> None:
-    print(
-        "| Workload | Copy | Best peer | tvjit | Against the peer | Against the copy |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print("| Workload | Copy | Best peer | tvjit | Against the peer | Against the copy |")
+    print("|---|--:|--:|--:|--:|--:|")
     ratios = []
     for name, own in ms["tvjit"].items():
         peer = best_peer(ms, name)

@@ -2,9 +2,9 @@
 
     python stress.py [--device cuda] [--count 200] [--seed 0] [--elements 4096]
 
-Each program has more kinds of operation than those of generate.py, and runs at several sizes on inputs with odd strides
-and alignments, sometimes into existing memory. So it reaches the kernels that are shared between shapes, which a
-process for each program never does.
+Each program has more kinds of operation than those of generate.py, and runs at several sizes on inputs with
+odd strides and alignments, sometimes into existing memory. So it reaches the kernels that are shared between
+shapes, which a process for each program never does.
 """
 
 from __future__ import annotations

@@ -249,7 +249,8 @@ class KernelParser {
   }
 
   void parse_instruction(Tokens tokens, Scope& scope) {
-    Step step{.text = StringRef(tokens.peek().data(), std::strcspn(tokens.peek().data(), ";"))};
+    const char* start = tokens.peek().begin();  // In the whole text, which ends in a null.
+    Step step{.text = StringRef(start, std::strcspn(start, ";"))};
     if (tokens.accept("@")) {
       const Operand guard = parse_operand(tokens, scope);
       step.guard = guard.slot;

@@ -39,7 +39,7 @@ void read_resources(const char* image, Program& program) {
   for (llvm::StringRef rest = section(image, ".nv.info"); rest.size() >= 4;) {
     const char attribute = rest[1];
     const char* payload = rest.data() + 4;
-    rest = rest.substr(4 + (rest[0] == kSized ? read<uint16_t>(rest.data(), 1) : 0));
+    rest = rest.substr(4 + (rest[0] == kSized ? read<uint16_t>(rest.begin(), 1) : 0));
     if (attribute != kFrameSize && attribute != kRegisterCount) continue;
     const auto found =
         program.kernels.find(names + read<Elf64_Sym>(symbols, read<uint32_t>(payload)).st_name);
