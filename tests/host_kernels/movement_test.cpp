@@ -139,6 +139,16 @@ TEST_F(Movement, GathersFromReversedAndPaddedRows) {
         [&](const Dims& at) { return at[0] * 256 + indices[at[1]]; });
 }
 
+// A whole vector shares one index here, which moves the offset by more than a stride.
+TEST_F(Movement, GathersWithRepeatedIndicesFromRolledRows) {
+  const std::vector<int64_t> indices{0, 15, 3, 9, 5, 4, 12};
+  const Tensor repeated = Tensor::from(indices).reshape({7, 1}).broadcast_to({7, 64}).flatten();
+  for (int round = 0; round < 4; ++round)
+    check(
+        DType::U32, {16}, [&](const Tensor& x) { return x.roll(5, 0).take(repeated[{Slice{0, 400}}], 0); },
+        [&](const Dims& at) { return (indices[at[0] / 64] + 11) % 16; });
+}
+
 // Each moves more than 8 MB, and so is streamed.
 TEST_F(Movement, LargeOutputs) {
   check_permutation(DType::U64, {768, 1024}, {1, 0});

@@ -31,6 +31,8 @@ std::optional<int64_t> Table::span() const {
   if (!entries || lookup[0]->kind != Kind::Load || lookup->range != Range{0, *entries - 1} ||
       !is_true(first.condition))
     return std::nullopt;
+  // Where the index moves the offset in other ways too, the entries are not evenly spaced.
+  if (llvm::is_contained(nodes_under(first.offset, Kind::Lookup), lookup)) return std::nullopt;
   return (*entries - 1) * std::abs(step) + 1;
 }
 
