@@ -75,6 +75,22 @@ def test_equal_static_values_of_other_types_differ():
     assert len(traces) == 6
 
 
+@dataclasses.dataclass(frozen=True)
+class Options:
+    factor: float
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [(lambda y: {y: None}, min), (lambda y: frozenset([y]), min), (Options, lambda options: options.factor)],
+)
+def test_equal_numbers_differ_inside_a_static_value(wrap, unwrap):
+    function = tvjit.jit(lambda x, wrapped: x * unwrap(wrapped))
+    a = np.ones(1, bool)
+    for y in [1, 1.0, True, 0.0, -0.0]:
+        assert function(a, wrap(y)).numpy().tobytes() == (a * y).tobytes()
+
+
 def test_what_is_no_array_or_number_is_static():
     @tvjit.jit
     def function(x, shape, mode, dtype, flip):
@@ -130,6 +146,17 @@ def test_out():
         scale(A, out=two[0])
     with pytest.raises(TypeError, match="arrays"):
         scale(A, out=3.0)
+
+
+def test_out_goes_by_its_keys():
+    function = tvjit.jit(lambda x: [dict(a=x + 1, b=x + 2)])
+    for keys in ("ab", "ba"):
+        (out,) = function(A, out=[{key: np.empty_like(A) for key in keys}])
+        np.testing.assert_array_equal([out["a"], out["b"]], [A + 1, A + 2])
+    with pytest.raises(TypeError, match="keys"):
+        function(A, out=[dict(a=out["a"], c=out["b"])])
+    with pytest.raises(TypeError, match="tuple"):
+        tvjit.parse("x = input(f32, [2, 3]); output(x, -x)")(A, out=out)
 
 
 def test_a_function_may_write_into_a_parameter_of_its_own_named_out():

@@ -17,12 +17,13 @@ from tvjit._types import ArrayLike, DeviceLike
 _MOST_VARIANTS = 256
 
 
-def _outputs(out: Any) -> tuple[Any, ...]:
+def _outputs(out: Any) -> tuple[tuple[Any, ...], _tree.Tree]:
+    """The arrays in `out`, and their nesting if keys say which result each takes."""
     leaves: list[Any] = []
-    _tree.split_result(out, leaves)
+    nesting = _tree.split_result(out, leaves)
     if not all(map(_core._is_array, leaves)):
         raise TypeError("out takes arrays, nested as the results are")
-    return tuple(leaves)
+    return tuple(leaves), nesting if _tree.has_keys(nesting) else None
 
 
 class _Callable(_core._Function):
@@ -31,7 +32,7 @@ class _Callable(_core._Function):
     _own_keywords: frozenset[str] = frozenset(["out", "scratch"])
 
     def _resolve(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], out: _tree.Tree
     ) -> tuple[_core._Function, tuple[Any, ...]]:
         """The function that serves these arguments, and the arrays and numbers that it takes."""
         raise NotImplementedError
@@ -41,10 +42,12 @@ class _Callable(_core._Function):
 
     def _dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         out, scratch = (self._pop("out", kwargs), self._pop("scratch", kwargs)) if kwargs else (None, None)
-        function, leaves = self._resolve(args, kwargs)
         if out is None and scratch is None:
+            function, leaves = self._resolve(args, kwargs, None)
             return function._run(leaves)
-        function._run_into(leaves, _outputs(out), scratch)
+        outputs, nesting = _outputs(out)
+        function, leaves = self._resolve(args, kwargs, nesting)
+        function._run_into(leaves, outputs, scratch)
         return out
 
     def prepare(self, /, *args: Any, **kwargs: Any) -> int:
@@ -52,9 +55,9 @@ class _Callable(_core._Function):
 
         Returns the bytes of `u8` memory that the call needs as `scratch=`, to neither allocate nor wait.
         """
-        out = self._pop("out", kwargs)
-        function, leaves = self._resolve(args, kwargs)
-        return function._prepare(leaves, _outputs(out))
+        outputs, nesting = _outputs(self._pop("out", kwargs))
+        function, leaves = self._resolve(args, kwargs, nesting)
+        return function._prepare(leaves, outputs)
 
 
 class _Traced(_Callable):
@@ -82,7 +85,7 @@ class _Traced(_Callable):
 
 
 def _variant(
-    function: Callable[..., Any], device: str, names: tuple[str, ...], *trees: _tree.Tree
+    function: Callable[..., Any], device: str, out: _tree.Tree, names: tuple[str, ...], *trees: _tree.Tree
 ) -> _Traced:
     """`function` for one set of static values. The last of `trees` are the keyword arguments `names`."""
 
@@ -90,7 +93,8 @@ def _variant(
         leaves = iter(tensors)
         values = [_tree.join(tree, leaves) for tree in trees]
         split = len(values) - len(names)
-        return function(*values[:split], **dict(zip(names, values[split:], strict=True)))
+        results = function(*values[:split], **dict(zip(names, values[split:], strict=True)))
+        return _tree.arrange(results, out)
 
     return _Traced(body, device)
 
@@ -133,14 +137,15 @@ class Function(_Traced):
         )
 
     def _resolve(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], out: _tree.Tree
     ) -> tuple[_core._Function, tuple[Any, ...]]:
         leaves: list[Any] = []
         trees = [
             _tree.describe(value) if key in self._static else _tree.split_argument(value, leaves)
             for key, value in (*enumerate(args), *kwargs.items())
         ]
-        return self._variant(tuple(kwargs), *trees) if kwargs or any(trees) else self, tuple(leaves)
+        is_flat = not (out or kwargs or any(trees))
+        return self if is_flat else self._variant(out, tuple(kwargs), *trees), tuple(leaves)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else _Method(self, instance)
@@ -232,8 +237,10 @@ class Program(_Callable):
         self.outputs = tuple(Port(*port) for port in self._program.outputs())
 
     def _resolve(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], out: _tree.Tree
     ) -> tuple[_core._Function, tuple[Any, ...]]:
+        if out:
+            raise TypeError("a program's out takes a tuple of arrays, in the order of its outputs")
         names = [port.name for port in self.inputs]
         if len(args) > len(names) or set(kwargs) != set(names[len(args) :]):
             raise TypeError(f"the program takes the inputs ({', '.join(names)})")

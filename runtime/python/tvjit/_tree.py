@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, TypeAlias
 
 from tvjit import _core
@@ -23,7 +23,7 @@ class Branch:
     """A tuple, list or dict."""
 
     kind: type
-    names: tuple[Hashable, ...]
+    keys: tuple[Tree, ...]
     children: tuple[Tree, ...]
 
 
@@ -44,7 +44,11 @@ def _has_array(value: object) -> bool:
 
 
 def _branch(value: Any, children: list[Tree]) -> Branch:
-    return Branch(type(value), tuple(value) if type(value) is dict else (), tuple(children))
+    return Branch(type(value), tuple(map(describe, value)) if type(value) is dict else (), tuple(children))
+
+
+def _keys(branch: Branch) -> list[Any]:
+    return [join(key, iter(())) for key in branch.keys]
 
 
 def describe(value: Any) -> Tree:
@@ -61,6 +65,12 @@ def describe(value: Any) -> Tree:
         hash(value)
     except TypeError:
         raise TypeError(f"a static argument must be hashable, which {type(value).__name__} is not") from None
+    if isinstance(value, frozenset):
+        return Static((type(value), frozenset(map(describe, value))), value)
+    if is_dataclass(value) and not isinstance(value, type):
+        parts = [getattr(value, each.name, None) for each in fields(value)]
+        numbers_in_it = [describe(part) for part in parts if isinstance(part, numbers.Number)]
+        return Static((type(value), value, *numbers_in_it), value)
     return type(value), value
 
 
@@ -92,5 +102,23 @@ def join(tree: Tree, leaves: Iterator[Any]) -> Any:
         return tree.value if isinstance(tree, Static) else tree[1]
     items = [join(child, leaves) for child in tree.children]
     if tree.kind is dict:
-        return dict(zip(tree.names, items, strict=True))
+        return dict(zip(_keys(tree), items, strict=True))
     return tree.kind(items) if tree.kind in (tuple, list) else tree.kind(*items)
+
+
+def has_keys(tree: Tree) -> bool:
+    return isinstance(tree, Branch) and (tree.kind is dict or any(map(has_keys, tree.children)))
+
+
+def arrange(results: Any, out: Tree) -> Any:
+    """`results` in the order of the nesting `out`, whose dicts may list their keys in another."""
+    if not isinstance(out, Branch):
+        return results
+    if out.kind is dict:
+        keys = _keys(out)
+        if type(results) is not dict or results.keys() != set(keys):
+            raise TypeError(f"out has the keys {keys}, but the results in that place do not")
+        results = [results[key] for key in keys]
+    if type(results) is dict or not _is_branch(results) or len(results) != len(out.children):
+        raise TypeError("out takes arrays, nested as the results are")
+    return tuple(map(arrange, results, out.children))
