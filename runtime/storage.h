@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 
@@ -18,6 +19,7 @@ struct Storage {
   size_t bytes = 0;
   Device device;
   bool is_placeholder = false;  ///< It stands for memory that is not there yet, and no back end sees it.
+  std::atomic<uint64_t> version = 0;  ///< Grows before each write to its tensor, which outdates any copy.
 };
 
 /// Addresses are worked with as integers, since many lie on a GPU, and some only stand for memory.

@@ -72,8 +72,12 @@ void bring_to(Binding& buffer, Device device) {
 
 Results execute(Call& call, Device device, bool is_symbolic) {
   Trace* trace = is_symbolic ? &trace_for_symbols() : nullptr;
-  for (Binding& buffer : call.buffers)
-    if (buffer.storage->device != device) bring_to(buffer, device);
+  for (Binding& buffer : call.buffers) {
+    if (buffer.storage->device == device) continue;
+    const StoragePtr source = buffer.storage;
+    bring_to(buffer, device);
+    if (trace) trace->tape.uploads.push_back({source, buffer.storage, source->version});
+  }
   call.set_device(device);
   std::shared_ptr<Executable> executable = Executable::of(call, device);
 
@@ -155,10 +159,13 @@ void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand) {
 void settle_captured(llvm::ArrayRef<Node*> inputs) {
   Pins lazy;
   {
-    const GraphLock lock;
-    for (Node* input : inputs)
-      if (Node& root = *input->root; !root.traits.is_symbolic && root.traits.is_pinned && !root.storage)
-        lazy.add(lock, root);
+    GraphLock lock;
+    for (Node* input : inputs) {
+      Node& root = *input->root;
+      if (root.traits.is_symbolic) continue;
+      lock.drop_snapshot(*input);
+      if (!root.storage && !llvm::is_contained(lazy.nodes(), &root)) lazy.add(lock, root);
+    }
   }
   evaluate(lazy.nodes(), Demand::Fresh);
 }

@@ -28,8 +28,9 @@ Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device, Order
 /// Computes `nodes`, and gives each its elements.
 void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand);
 
-/// Evaluates the lazy values among the inputs of a traced operation that come from outside the trace. A trace
-/// holds only memory, so it would not hear of a later write to what they read.
+/// Leaves each input of traced work that comes from outside the trace in the memory of its root. A trace
+/// holds only memory, so it would not hear of a later write to a lazy value, to what that reads, or past a
+/// snapshot.
 void settle_captured(llvm::ArrayRef<Node*> inputs);
 
 }  // namespace tvjit

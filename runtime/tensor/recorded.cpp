@@ -16,6 +16,14 @@ constexpr int64_t kScratchAlignment = 64;
 /// Where an argument's placeholder starts: far enough from 0 for any negative stride.
 constexpr uintptr_t kArgumentOrigin = uintptr_t{1} << 62;
 
+void refresh(const Tape::Upload& upload, Backend& backend) {
+  const uint64_t version = upload.source->version;
+  const std::atomic_ref copied(upload.version);
+  if (copied == version) return;
+  backend.upload(upload.copy, upload.copy->data, upload.source->data, upload.source->bytes);
+  copied = version;
+}
+
 }  // namespace
 
 void check_outputs(llvm::ArrayRef<Tensor> results, std::span<const Tensor> outputs) {
@@ -128,6 +136,7 @@ void Recorded::specialize() const {
 
 std::vector<Tensor> Recorded::replay(const Operands& operands, Bound scratch) const {
   Backend& backend = backend_of(operands.device);
+  for (const Tape::Upload& upload : tape_.uploads) refresh(upload, backend);
   StoragePtr own_scratch;
   if (!scratch.storage && scratch_bytes_ > 0) {
     own_scratch = backend.allocate(scratch_bytes_);

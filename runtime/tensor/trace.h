@@ -46,6 +46,13 @@ struct Tape {
     std::vector<TypedScalar> scalars;
   };
 
+  /// A captured copy of host memory on the tape's device.
+  struct Upload {
+    StoragePtr source, copy;
+    alignas(8) mutable uint64_t version;  ///< Of the source when it was last copied. Access is atomic.
+  };
+
+  std::vector<Upload> uploads;
   std::vector<Slot> slots;
   std::vector<Step> steps;
 };

@@ -102,10 +102,12 @@ bool prepare_write(Node& destination, Node* spared) {
           "a Function can write only into its arguments and its own results: pass this tensor as an "
           "argument, or copy() it");
     root.is_constant = false;
-    if (root.storage)
+    if (root.storage) {
+      root.storage->version.fetch_add(1, std::memory_order_relaxed);
       meets_spared = find_readers(lock, destination, spared, pending);
-    else
+    } else {
       pending.add(lock, root);
+    }
   }
   if (pending.nodes().empty()) return meets_spared;
   evaluate(pending.nodes(), Demand::Fresh);
@@ -113,6 +115,8 @@ bool prepare_write(Node& destination, Node* spared) {
 }
 
 void write(llvm::ArrayRef<Tensor> destinations, llvm::ArrayRef<Tensor> values) {
+  if (Trace::current())
+    for (const Tensor& value : values) settle_captured(&Node::of(value));
   std::optional<Call> call;
   Device device;
   {

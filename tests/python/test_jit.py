@@ -189,6 +189,33 @@ def test_a_closure_reads_its_arrays_at_each_call():
     assert function(np.ones(3, int)).tolist() == [2, 2, 2]
 
 
+def evaluated_view(device):
+    whole = tvjit.asarray(np.arange(4), device) * 2
+    return whole, whole[1:].eval()
+
+
+@pytest.mark.parametrize("assigns", [False, True])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda device: [tvjit.zeros(3, dtype=tvjit.i64)] * 2,
+        lambda device: [tvjit.arange(3)] * 2,
+        lambda device: [tvjit.asarray(5)] * 2,
+        lambda device: [tvjit.asarray([1, 2, 3])] * 2,
+        lambda device: [tvjit.asarray(np.arange(3), device) * 2] * 2,
+        lambda device: (source := tvjit.asarray([1, 2, 3]), source * 2),
+        evaluated_view,
+    ],
+)
+def test_a_closure_follows_writes_to_its_tensors(device, make, assigns):
+    written, captured = make(device)
+    function = tvjit.jit(lambda: captured if assigns else captured + 0, device=device)
+    out = tvjit.empty(captured.shape, dtype=tvjit.i64, device=device)
+    for _ in range(3):
+        assert function(out=out).tolist() == captured.tolist()
+        written += 10
+
+
 def test_a_function_with_no_arrays_runs_on_its_device(device):
     assert tvjit.jit(lambda n: tvjit.arange(3) * n, device=device)(2).device == device
 
