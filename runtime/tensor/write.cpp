@@ -97,6 +97,8 @@ bool prepare_write(Node& destination, Node* spared) {
     GraphLock lock;
     Node& root = *destination.root;
     if (root.is_read_only) fail("cannot write into read-only memory; write into a copy() of it");
+    if (root.traits.is_weak)
+      fail("cannot write into a number that a Function was given; write n = n + 1 for n += 1, or copy() it");
     if (root.traits.trace != Trace::current_id())
       fail(
           "a Function can write only into its arguments and its own results: pass this tensor as an "

@@ -113,6 +113,15 @@ def test_a_run_time_number_in_a_static_place_names_the_remedy(body):
         tvjit.jit(body)(A, 2)
 
 
+def test_a_run_time_number_cannot_be_written():
+    def step(x, n):
+        n += 1
+        return x + n
+
+    with pytest.raises(ValueError, match=r"n = n \+ 1"):
+        tvjit.jit(step)(A, 2)
+
+
 def test_an_unknown_static_name_is_refused():
     with pytest.raises(ValueError, match="axes"):
         tvjit.jit(lambda x, axis: x, static_argnames="axes")
