@@ -125,20 +125,19 @@ void start_copy(const Step& step, Warp& warp) {
   AsyncCopy copy{.mask = warp.active, .bytes = step.bytes, .destinations = warp.at<uint64_t>(step.in[0])};
   const auto& sources = warp.at<uint64_t>(step.in[1]);
   const auto& sizes = warp.at<uint32_t>(step.in[2]);
-  const auto fetch = [&](Mask mask, int bytes, int offset) {
-    const Places places =
-        locate(warp, {Space::Global, Access::Read, bytes, mask}, addresses_of(warp, step.in[1], offset));
-    for_each_lane(mask, [&](int lane) { std::memcpy(&copy.data[lane][offset], places[lane], bytes); });
-  };
-  Mask whole = 0;
+  Mask reading = 0;
   for_each_lane(warp.active, [&](int lane) {
     if (sizes[lane] > step.bytes || (sizes[lane] && sources[lane] % step.bytes))
       violate(CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned or oversized source: {0} bytes at {1:x}",
               sizes[lane], sources[lane]);
-    whole |= Mask{sizes[lane] == step.bytes} << lane;
-    for (int i = 0; i < sizes[lane] % step.bytes; ++i) fetch(1U << lane, 1, i);
+    reading |= Mask{sizes[lane] != 0} << lane;
   });
-  if (whole) fetch(whole, step.bytes, 0);
+  // As in compute-sanitizer, all of a source must be there, even if only a part of it is copied.
+  if (reading) {
+    const Places places =
+        locate(warp, {Space::Global, Access::Read, step.bytes, reading}, addresses_of(warp, step.in[1], 0));
+    for_each_lane(reading, [&](int lane) { std::memcpy(&copy.data[lane][0], places[lane], sizes[lane]); });
+  }
   warp.copies.push_back(copy);
 }
 

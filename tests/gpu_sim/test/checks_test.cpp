@@ -30,6 +30,15 @@ TEST_F(Simulated, GlobalAccessesAreChecked) {
   expect_violation(launch(kernel, 1, 1, from, partly), "released memory");
 }
 
+TEST_F(Simulated, AnAsynchronousCopyOfAPartNeedsAllItsSource) {
+  CUfunction kernel = compile("const int* from", R"(
+    __shared__ __align__(16) int staged[4];
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, 8; cp.async.wait_all;"
+                 :: "r"(unsigned(__cvta_generic_to_shared(staged))), "l"(from) : "memory");)");
+  OK(launch(kernel, 1, 1, zeros(16)));
+  expect_violation(launch(kernel, 1, 1, zeros(8)), "read of 16 bytes");
+}
+
 TEST_F(Simulated, SharedAccessesAreChecked) {
   CUfunction kernel = compile("int* out, int flip, int before, int after", R"(
     extern __shared__ volatile int s[];
