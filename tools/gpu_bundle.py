@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import lzma
 import os
 import re
 import shutil
@@ -20,7 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 BUNDLE = Path(__file__).resolve().parent
-GPU_TESTS = "--gtest_filter=*cuda*:*Cuda*"
+GPU_TESTS = "--gtest_filter=*cuda*:*Cuda*:OnGpu.*"
 
 
 class Row(NamedTuple):
@@ -49,7 +50,9 @@ def execute(args: argparse.Namespace, name: str, *command: object) -> tuple[bool
 def run_tests(args: argparse.Namespace, label: str, *wrapper: str) -> Iterator[Row]:
     for program in sorted(BUNDLE.glob("bin/test_*")):
         name = f"{label} {program.name}"
-        passed, text = execute(args, name, *wrapper, program, GPU_TESTS)
+        # The sanitizer hangs on a test that starts the program again in order to watch it exit.
+        chosen = GPU_TESTS + (":-*ExitsWith*" if wrapper else "")
+        passed, text = execute(args, name, *wrapper, program, chosen)
         ok, failed, skipped = (
             len(re.findall(rf"^\[ +{word} +\] .* \(\d+ ms\)$", text, re.M))
             for word in ("OK", "FAILED", "SKIPPED")
@@ -91,7 +94,7 @@ def python(args: argparse.Namespace) -> Iterator[Row]:
 def time_library(args: argparse.Namespace, library: str) -> dict[str, float]:
     """Milliseconds for each workload that the library can run."""
     figures = args.out / f"{library}.json"
-    peers = [sys.executable, BUNDLE / "tools/bench/peers.py", "--tvjit-run", BUNDLE / "bin/tvjit-run"]
+    peers = [sys.executable, BUNDLE / "tools/bench/peers.py"]
     passed, _ = execute(
         args, f"bench {library}", *peers, "--device=cuda", "--only", library, "--json", figures
     )
@@ -108,6 +111,8 @@ def bench(args: argparse.Namespace) -> Iterator[Row]:
     print(f"\n{'ms':26}", *(f"{library:>9}" for library in times))
     for name in workloads:
         print(f"{name:26}", *(f"{column.get(name, float('nan')):9.4f}" for column in times.values()))
+    passed, text = execute(args, "launch", BUNDLE / "bin/tvjit-time-launch")
+    yield Row("a warm call", passed, text.strip()[-80:])
     ours = times.pop("tvjit")
     yield Row("workloads", len(ours) == len(workloads), f"{len(ours)} of {len(workloads)} ran")
     for library, theirs in times.items():
@@ -131,6 +136,8 @@ def main() -> int:
     if unknown := set(args.stages) - set(stages):
         parser.error(f"no such stage: {', '.join(unknown)}")
     args.out.mkdir(parents=True, exist_ok=True)
+    if not (host := BUNDLE / "lib/libtvjit_host.so").exists():
+        host.write_bytes(lzma.decompress(host.with_suffix(".so.xz").read_bytes()))
     search = [str(BUNDLE / "lib"), os.environ.get("LD_LIBRARY_PATH")]
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(LD_LIBRARY_PATH=":".join(filter(None, search)), TVJIT_CACHE_DIR=cache)
