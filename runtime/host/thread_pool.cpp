@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -98,6 +99,17 @@ class Signal {
   std::atomic<int> sleepers_ = 0;
 };
 
+/// Bars this thread from `core` if it finds itself there, and lets it back on the one that it last left.
+/// Linux often wakes a thread on the waker's core while others idle, above all in a virtual machine.
+void keep_off(int core) {
+  thread_local int barred = -1;
+  cpu_set_t cores;
+  if (sched_getcpu() != core || sched_getaffinity(0, sizeof cores, &cores) != 0) return;
+  if (barred >= 0) CPU_SET(barred, &cores);
+  CPU_CLR(core, &cores);
+  if (sched_setaffinity(0, sizeof cores, &cores) == 0) barred = core;
+}
+
 /// Workers that serve one caller at a time. The caller never waits for a worker that has not begun.
 class Pool {
  public:
@@ -107,6 +119,7 @@ class Pool {
     if (taken_.exchange(true)) return false;
     while (workers_ < threads - 1 && start_daemon(serve, this)) ++workers_;
     job_ = &job;
+    callers_core_ = sched_getcpu();
     finished_.value = 0;
     seats_.value = threads - 1;
     seats_.wake(threads - 1);
@@ -123,6 +136,7 @@ class Pool {
     auto& pool = *static_cast<Pool*>(argument);
     for (;;) {
       pool.seats_.wait_while(0);
+      keep_off(pool.callers_core_);
       int seat = pool.seats_.value;
       if (seat == 0 || !pool.seats_.value.compare_exchange_weak(seat, seat - 1)) continue;
       pool.job_->work(seat);
@@ -134,6 +148,7 @@ class Pool {
   std::atomic<bool> taken_ = false;
   int workers_ = 0;
   Job* job_ = nullptr;
+  std::atomic<int> callers_core_ = 0;
   alignas(64) Signal seats_;  ///< How many more workers may join the job.
   alignas(64) Signal finished_;
 };
