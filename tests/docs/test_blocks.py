@@ -1,7 +1,7 @@
 """Runs every code block of the README and the docs, and checks the links between them.
 
 A `text` block is not code. Straight after a program, it is what that prints. In a `console` block, each `$`
-line is followed by what it prints. `sh` blocks build or take long, so they run only with TVJIT_DOCS_SHELL=1.
+line is followed by what it prints. The commands of an `sh` block build the project, so .ci/run runs them.
 """
 
 import os
@@ -56,9 +56,7 @@ def test_block(language, code, printed, tmp_path):
     source = tmp_path / f"block.{language.split()[-1] if language else ''}"
     source.write_text(code)
     if language == "sh":
-        if not os.environ.get("TVJIT_DOCS_SHELL"):
-            pytest.skip("slow")
-        run(["bash", "-e", source], ROOT)
+        assert set(code.splitlines()) <= set((ROOT / ".ci/run").read_text().splitlines())
     elif language == "console":
         for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE):
             assert run(["bash", "-c", command], tmp_path) == shown

@@ -38,7 +38,7 @@ def print_table(ms: Figures, first_ms: Figures) -> None:
     for name, own in ms["tvjit"].items():
         peer = best_peer(ms, name)
         ratios.append((ms[peer][name] / own, ms["copy"][name] / own))
-        times = f"{ms['copy'][name]:.2f} | {NAMES[peer]} {ms[peer][name]:.2f} | {own:.2f}"
+        times = f"{ms['copy'][name]:#.3g} | {NAMES[peer]} {ms[peer][name]:#.3g} | {own:#.3g}"
         print(f"| `{name}` | {times} | {ratios[-1][0]:.2f}x | {ratios[-1][1]:.2f} |")
     peer_mean, copy_mean = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
     print(f"| **geometric mean** | | | | **{peer_mean:.2f}x** | **{copy_mean:.2f}** |\n")
