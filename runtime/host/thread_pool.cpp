@@ -76,12 +76,13 @@ class Signal {
  public:
   std::atomic<int> value = 0;
 
+  /// Also returns from a wake-up that finds the old value back in place.
   void wait_while(int old) {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
     while (value == old && std::chrono::steady_clock::now() < deadline) relax();
     if (value != old) return;
     ++sleepers_;
-    while (value == old) syscall(SYS_futex, &value, FUTEX_WAIT_PRIVATE, old, nullptr);
+    syscall(SYS_futex, &value, FUTEX_WAIT_PRIVATE, old, nullptr);
     --sleepers_;
   }
 

@@ -15,7 +15,7 @@ using namespace tvjit;
 
 #define TVJIT_QUOTE(name) #name
 #define DRIVER(name) \
-  reinterpret_cast<decltype(name)*>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), TVJIT_QUOTE(name)))
+  reinterpret_cast<decltype(&(name))>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), TVJIT_QUOTE(name)))
 
 constexpr const char* kEmptyKernel =
     ".version 7.0\n.target sm_75\n.address_size 64\n.entry empty(.param .u64 a, .param .u64 b) { ret; }";
