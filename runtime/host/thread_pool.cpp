@@ -2,7 +2,6 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -76,13 +75,12 @@ class Signal {
  public:
   std::atomic<int> value = 0;
 
-  /// Also returns from a wake-up that finds the old value back in place.
   void wait_while(int old) {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
     while (value == old && std::chrono::steady_clock::now() < deadline) relax();
     if (value != old) return;
     ++sleepers_;
-    syscall(SYS_futex, &value, FUTEX_WAIT_PRIVATE, old, nullptr);
+    while (value == old) syscall(SYS_futex, &value, FUTEX_WAIT_PRIVATE, old, nullptr);
     --sleepers_;
   }
 
@@ -100,17 +98,6 @@ class Signal {
   std::atomic<int> sleepers_ = 0;
 };
 
-/// Bars this thread from `core` if it finds itself there, and lets it back on the one that it last left.
-/// Linux often wakes a thread on the waker's core while others idle, above all in a virtual machine.
-void keep_off(int core) {
-  thread_local int barred = -1;
-  cpu_set_t cores;
-  if (sched_getcpu() != core || sched_getaffinity(0, sizeof cores, &cores) != 0) return;
-  if (barred >= 0) CPU_SET(barred, &cores);
-  CPU_CLR(core, &cores);
-  if (sched_setaffinity(0, sizeof cores, &cores) == 0) barred = core;
-}
-
 /// Workers that serve one caller at a time. The caller never waits for a worker that has not begun.
 class Pool {
  public:
@@ -120,7 +107,6 @@ class Pool {
     if (taken_.exchange(true)) return false;
     while (workers_ < threads - 1 && start_daemon(serve, this)) ++workers_;
     job_ = &job;
-    callers_core_ = sched_getcpu();
     finished_.value = 0;
     seats_.value = threads - 1;
     seats_.wake(threads - 1);
@@ -137,7 +123,6 @@ class Pool {
     auto& pool = *static_cast<Pool*>(argument);
     for (;;) {
       pool.seats_.wait_while(0);
-      keep_off(pool.callers_core_);
       int seat = pool.seats_.value;
       if (seat == 0 || !pool.seats_.value.compare_exchange_weak(seat, seat - 1)) continue;
       pool.job_->work(seat);
@@ -149,7 +134,6 @@ class Pool {
   std::atomic<bool> taken_ = false;
   int workers_ = 0;
   Job* job_ = nullptr;
-  std::atomic<int> callers_core_ = 0;
   alignas(64) Signal seats_;  ///< How many more workers may join the job.
   alignas(64) Signal finished_;
 };
