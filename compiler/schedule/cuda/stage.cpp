@@ -122,10 +122,9 @@ void Stage::cut_between_sectors(const Tile& tile, int64_t step) {
     return remainder(-(first_ + position), per_sector) + position;
   };
   // The first tile has none before it and the last none after, so these two go to the ends of the row.
-  needed_.low = lesser(next_sector(0), minimum(tile.before, arena_->index(1)) * per_sector);
-  needed_.high = lesser(
-      needed_.high,
-      greater(next_sector(step), arena_->index(length_) - minimum(tile.after, arena_->index(1)) * length_));
+  const Expr one = arena_->index(1), low = next_sector(0), high = next_sector(step);
+  needed_.low = lesser(low, minimum(tile.before, one) * per_sector);
+  needed_.high = lesser(needed_.high, greater(high, minimum(tile.after, one) * -length_ + length_));
   is_ragged_ = {non_negative(-tile.before), non_negative(-tile.after)};
 }
 
