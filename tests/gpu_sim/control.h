@@ -53,17 +53,21 @@ struct Counts {
   uint64_t threads_per_block = 0;
   Traffic loads;
   Traffic stores;
-  uint64_t worst_bank_conflict = 0;   ///< 1 is free of conflicts; 0 means no shared access.
-  double mean_bank_conflict = 0;      ///< Over the phases of all shared accesses.
-  uint64_t in_flight_per_thread = 0;  ///< The most bytes that a thread loads before it uses any.
-  double in_flight_per_block = 0;     ///< The sum of each thread's most, averaged over the blocks.
-  uint64_t blocks_per_sm = 0;         ///< As threads, registers and shared memory allow.
-  uint64_t registers = 0;             ///< For each thread, from the cubin; 0 for plain PTX.
-  uint64_t shared_bytes = 0;          ///< Static and dynamic.
-  uint64_t local_bytes = 0;           ///< For each thread; with spills, when loaded from a cubin.
-  uint64_t instructions = 0;          ///< PTX instructions, summed over threads.
-  uint64_t moves = 0;                 ///< Those that the assembler mostly folds: mov, cvta and ld.param.
-  uint64_t divisions = 0;             ///< Those that are an integer div or rem.
+  /// Counted here and not in `loads`: those of less than 16 bytes, from addresses that were worked out from
+  /// loaded values, where the warp uses at most half of the sectors' bytes.
+  Traffic gathers;
+  uint64_t worst_bank_conflict = 0;     ///< 1 is free of conflicts; 0 means no shared access.
+  uint64_t worst_indexed_conflict = 0;  ///< The same, instead, where loaded values give the addresses.
+  double mean_bank_conflict = 0;        ///< Over the phases of all shared accesses.
+  uint64_t in_flight_per_thread = 0;    ///< The most bytes that a thread loads before it uses any.
+  double in_flight_per_block = 0;       ///< The sum of each thread's most, averaged over the blocks.
+  uint64_t blocks_per_sm = 0;           ///< As threads, registers and shared memory allow.
+  uint64_t registers = 0;               ///< For each thread, from the cubin; 0 for plain PTX.
+  uint64_t shared_bytes = 0;            ///< Static and dynamic.
+  uint64_t local_bytes = 0;             ///< For each thread; with spills, when loaded from a cubin.
+  uint64_t instructions = 0;            ///< PTX instructions, summed over threads.
+  uint64_t moves = 0;                   ///< Those that the assembler mostly folds: mov, cvta and ld.param.
+  uint64_t divisions = 0;               ///< Those that are an integer div or rem.
   uint64_t warp_instructions = 0;
 };
 

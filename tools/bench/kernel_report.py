@@ -23,6 +23,7 @@ from typing import Any
 
 HERE = Path(__file__).parent
 SAMPLED_BLOCKS = 48
+SECTOR = 32
 MULTIPROCESSORS = 132  # Of the simulated H100.
 # Each count, with its heading and format, and the range that meets the target.
 TARGETS = {
@@ -32,6 +33,8 @@ TARGETS = {
     "in_flight": ("KiB in flight", "{:.0f}", 32, math.inf),
     "conflict": ("conflict", "{:.0f}", 0, 2),
     "instructions": ("instr/B", "{:.2f}", 0, 2.5),
+    "gathered": ("gathered", "{:.2f}", 0, 1),
+    "indexed_conflict": ("conflict by index", "{:.0f}", 0, 2),
     "divisions": ("div", "{:.0f}", 0, 0),
     "local": ("local B", "{:.0f}", 0, 0),
     "registers": ("regs", "{:.0f}", 0, math.inf),
@@ -48,19 +51,33 @@ class Row:
     compile_ratio: float | None
 
 
-def counts_of(launch: dict[str, Any]) -> dict[str, float]:
-    def total(field: str) -> int:
-        return int(launch["loads"][field] + launch["stores"][field])
+def bytes_of(launch: dict[str, Any]) -> float:
+    sampled = sum(launch[kind]["bytes"] for kind in ("loads", "stores", "gathers"))
+    return float(sampled * launch["blocks"] / launch["blocks_run"])
 
-    wide = sum(launch[side]["bytes_by_width"].get("16", 0) for side in ("loads", "stores"))
+
+def counts_of(launch: dict[str, Any]) -> dict[str, float]:
+    loads, stores, gathers = launch["loads"], launch["stores"], launch["gathers"]
+
+    def total(field: str) -> int:
+        return int(loads[field] + stores[field])
+
+    wide = sum(side["bytes_by_width"].get("16", 0) for side in (loads, stores))
+    sectors = total("distinct_sectors") + gathers["distinct_sectors"]
+    gathered = SECTOR * gathers["distinct_sectors"]
+    loaded = loads["bytes"] + gathers["bytes"]
+    # A load in flight stands for all that it brings: a gathered element's sector, or a broadcast's stores.
+    weight = max(loads["bytes"] + gathered, stores["bytes"]) / loaded if loaded else 0
     resident = min(launch["blocks_per_sm"], launch["blocks"] / MULTIPROCESSORS)
     return {
-        "requests": total("requested_sectors") / total("distinct_sectors"),
-        "used": total("used_bytes") / (32 * total("distinct_sectors")),
+        "requests": (total("requested_sectors") + gathers["requested_sectors"]) / sectors,
+        "used": total("used_bytes") / (SECTOR * total("distinct_sectors")),
         "wide": min(wide / total("used_bytes"), 1),
-        "in_flight": launch["in_flight_per_block"] * resident / 1024,
+        "in_flight": launch["in_flight_per_block"] * resident * weight / 1024 if loaded else math.inf,
         "conflict": launch["worst_bank_conflict"],
-        "instructions": launch["instructions"] / total("used_bytes"),
+        "instructions": launch["instructions"] / (total("used_bytes") + gathered),
+        "gathered": gathers["distinct_sectors"] / sectors,
+        "indexed_conflict": launch["worst_indexed_conflict"],
         "divisions": launch["divisions"],
         "local": launch["local_bytes"],
         "registers": launch["registers"],
@@ -73,12 +90,12 @@ class Reporter:
         self.options = options
         self.programs = options.build / "bin"
 
-    def outputs_of(self, text: str) -> list[dict[str, Any]]:
-        dump = subprocess.check_output([self.programs / "tvjit-dump", "-e", text, "--json"])
-        return list(json.loads(dump)["outputs"])
+    def dump(self, text: str) -> dict[str, Any]:
+        return dict(json.loads(subprocess.check_output([self.programs / "tvjit-dump", "-e", text, "--json"])))
 
     def measure(self, name: str, texts: list[str]) -> Row:
-        """Counts the largest launch of the last of some programs that run in one process."""
+        """The worst counts among the large launches of the last of some programs that run in one process."""
+        dump = self.dump(texts[-1])
         flags = ["--time"] * self.options.time + ["--all-architectures"] * self.options.all_architectures
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder) / "report"
@@ -90,13 +107,15 @@ class Reporter:
             }
             command = [self.programs / "tvjit-count-kernel", *(flags if len(texts) == 1 else []), *texts]
             times = subprocess.check_output(command, env=os.environ | settings, text=True).split()
-            launch = json.loads(report.read_text().splitlines()[-1])
-        counts = counts_of(launch)
+            launches = [json.loads(line) for line in report.read_text().splitlines()[-len(dump["kernels"]) :]]
+        least_bytes = max(map(bytes_of, launches)) / 20
+        each = [counts_of(launch) for launch in launches if bytes_of(launch) >= least_bytes]
+        counts = {key: (min if TARGETS[key][2] > 0 else max)(one[key] for one in each) for key in TARGETS}
         misses = {key for key, (_, _, least, most) in TARGETS.items() if not least <= counts[key] <= most}
-        if "instructions" in misses and any(o["kind"] == "compute" for o in self.outputs_of(texts[-1])):
+        if "instructions" in misses and any(o["kind"] == "compute" for o in dump["outputs"]):
             misses.remove("instructions")
         return Row(
-            name, launch["kernel"], counts, misses, float(times[0]) / float(times[1]) if times else None
+            name, launches[-1]["kernel"], counts, misses, float(times[0]) / float(times[1]) if times else None
         )
 
     def workloads(self) -> Iterator[Row]:

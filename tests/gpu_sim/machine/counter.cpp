@@ -58,6 +58,7 @@ void Counter::count_step(const Warp& warp, const Step& step, Mask mask) {
   }
   Flight& flight = flights_[warp.index];
   flight.step = &step;
+  if (warp.active) follow_values(flight, step, warp.active == warp.alive);
   if (flight.registers.empty() || !warp.active) return;
   const bool needs_load =
       llvm::any_of(step.in, [&](Slot in) { return in && llvm::is_contained(flight.registers, in); });
@@ -68,6 +69,16 @@ void Counter::count_step(const Warp& warp, const Step& step, Mask mask) {
   if (needs_load) llvm::append_range(flight.registers, step.out);
 }
 
+void Counter::follow_values(Flight& flight, const Step& step, bool is_overwritten) {
+  const auto is_from_memory = [&](Slot slot) { return slot != 0 && flight.from_memory.contains(slot); };
+  flight.is_indexed = is_from_memory(step.in[0]);
+  const bool loads = step.bytes > 0 && (step.space == Space::Global || step.space == Space::Shared);
+  if (loads || llvm::any_of(step.in, is_from_memory))
+    flight.from_memory.insert(step.out.begin(), step.out.end());
+  else if (is_overwritten)
+    for (const Slot slot : step.out) flight.from_memory.erase(slot);
+}
+
 void Counter::land_loads(const Warp& warp) {
   flights_[warp.index].registers.clear();
   flights_[warp.index].bytes.fill(0);
@@ -76,10 +87,14 @@ void Counter::land_loads(const Warp& warp) {
 void Counter::count_global(const Warp& warp, Mask mask, Access access, int bytes,
                            const Lanes<uint64_t>& addresses) {
   const bool loads = access == Access::Read;
-  Traffic& traffic = loads ? counts_.loads : counts_.stores;
-  Sectors& sectors = loads ? loaded_ : stored_;
-  traffic.bytes_by_width[bytes] += static_cast<uint64_t>(bytes) * std::popcount(mask);
-  traffic.requested_sectors += distinct_units(mask, addresses, kSectorBytes).size();
+  Flight& flight = flights_[warp.index];
+  const uint64_t moved = static_cast<uint64_t>(bytes) * std::popcount(mask),
+                 requested = distinct_units(mask, addresses, kSectorBytes).size();
+  const bool gathers = loads && flight.is_indexed && bytes < 16 && 2 * moved <= requested * kSectorBytes;
+  Traffic& traffic = gathers ? counts_.gathers : loads ? counts_.loads : counts_.stores;
+  Sectors& sectors = gathers ? gathered_ : loads ? loaded_ : stored_;
+  traffic.bytes_by_width[bytes] += moved;
+  traffic.requested_sectors += requested;
   for_each_lane(mask, [&](int lane) {
     uint32_t& used = sectors[addresses[lane] / kSectorBytes];
     const uint32_t bits = llvm::maskTrailingOnes<uint32_t>(bytes) << addresses[lane] % kSectorBytes;
@@ -88,13 +103,14 @@ void Counter::count_global(const Warp& warp, Mask mask, Access access, int bytes
     used |= bits;
   });
   if (!loads) return;
-  Flight& flight = flights_[warp.index];
   llvm::copy_if(flight.step->out, std::back_inserter(flight.registers), [](Slot slot) { return slot != 0; });
   for_each_lane(
       mask, [&](int lane) { flight.most[lane] = std::max(flight.most[lane], flight.bytes[lane] += bytes); });
 }
 
-void Counter::count_shared(Mask mask, int bytes, const Lanes<uint64_t>& offsets) {
+void Counter::count_shared(const Warp& warp, Mask mask, int bytes, const Lanes<uint64_t>& offsets) {
+  uint64_t& worst =
+      flights_[warp.index].is_indexed ? counts_.worst_indexed_conflict : counts_.worst_bank_conflict;
   // A phase serves 128 bytes: a whole warp of words, half a warp of 8 bytes, or a quarter of 16.
   const int unit = std::max(bytes, kBankBytes);
   const int lanes = kBanks * kBankBytes / unit;
@@ -104,7 +120,7 @@ void Counter::count_shared(Mask mask, int bytes, const Lanes<uint64_t>& offsets)
     std::array<uint64_t, kBanks> depths{};
     for (const uint64_t index : distinct_units(phase, offsets, unit)) ++depths[index % lanes];
     const uint64_t passes = std::ranges::max(depths);
-    counts_.worst_bank_conflict = std::max(counts_.worst_bank_conflict, passes);
+    worst = std::max(worst, passes);
     passes_ += passes;
     ++phases_;
   }
@@ -120,6 +136,7 @@ void Counter::end_block() {
   }
   loaded_.clear();
   stored_.clear();
+  gathered_.clear();
   counts_.in_flight_per_block = double(bytes_in_flight_) / double(++counts_.blocks_run);
   if (phases_) counts_.mean_bank_conflict = double(passes_) / double(phases_);
 }
@@ -135,7 +152,9 @@ std::string to_json(const Counts& counts) {
     json.attribute("threads_per_block", counts.threads_per_block);
     write_traffic(json, "loads", counts.loads);
     write_traffic(json, "stores", counts.stores);
+    write_traffic(json, "gathers", counts.gathers);
     json.attribute("worst_bank_conflict", counts.worst_bank_conflict);
+    json.attribute("worst_indexed_conflict", counts.worst_indexed_conflict);
     json.attribute("mean_bank_conflict", counts.mean_bank_conflict);
     json.attribute("in_flight_per_thread", counts.in_flight_per_thread);
     json.attribute("in_flight_per_block", counts.in_flight_per_block);

@@ -141,7 +141,7 @@ Places locate(Warp& warp, const Request& request, const Lanes<uint64_t>& address
     check_bounds(spread.most, request.bytes, request.access, block.shared.size(), "shared memory");
     block.shared.record(warp.index, request.mask, request.access, request.bytes, spread.addresses);
     point_into(block.shared.data(), 0, spread, places);
-    if (block.counter) block.counter->count_shared(request.mask, request.bytes, spread.addresses);
+    if (block.counter) block.counter->count_shared(warp, request.mask, request.bytes, spread.addresses);
   } else if (request.space == Space::Local) {
     const size_t size = block.launch.kernel->frame_bytes;
     check_bounds(spread.most, request.bytes, request.access, size, "local memory");

@@ -277,6 +277,22 @@ TEST_F(Counted, SectorsAndLoadsInFlight) {
   EXPECT_EQ(chain.local_bytes, 256);
 }
 
+// The loaded values are zeros, so the stride alone spreads the lanes.
+TEST_F(Counted, WhatIndicesDecideIsKeptApart) {
+  CUfunction gather = compile("int* to, int* from, int n", "to[i] = from[1024 + from[i] + i * n];");
+  EXPECT_EQ(count(gather, 1).gathers.bytes(), 0);
+  const gpu_sim::Counts scattered = count(gather, 8);
+  EXPECT_EQ(scattered.gathers.distinct_sectors, 128);
+  EXPECT_EQ(scattered.loads.used_fraction(), 1);
+
+  const gpu_sim::Counts picked = count(
+      compile("int* to, int* from, int n",
+              "__shared__ int s[64]; s[threadIdx.x] = i; __syncthreads(); to[i] = s[from[i] + i * n % 64];"),
+      32);
+  EXPECT_EQ(picked.worst_bank_conflict, 1);
+  EXPECT_EQ(picked.worst_indexed_conflict, 2);
+}
+
 TEST_F(Counted, BankConflicts) {
   const std::string body =
       " s[2048]; s[threadIdx.x * n] = from[i]; __syncthreads(); to[i] = s[(threadIdx.x ^ 1) * n];";
