@@ -108,7 +108,7 @@ llvm::SmallVector<Expr> values_by_item(Arena& arena, const Graph& graph, int64_t
     point.coordinates = item_coordinates(arena, graph[output.node].shape, batch);
     values.push_back(composer.element(output.node, point));
   }
-  llvm::append_range(values, composer.checks());
+  for (const Composer::Check& check : composer.checks()) values.push_back(check.lookup);
   return values;
 }
 

@@ -232,6 +232,18 @@ Expr Composer::indices_inside(const GraphNode& node, const Point& point) {
   return inside;
 }
 
+Expr Composer::coordinate(int indices, Expr index, Expr extent, IndexMode mode, Expr guard) {
+  const Expr result = lookup(index, extent, mode, guard);
+  if (result->operands.size() == 1 && can_fail(result[0])) checks_.push_back({result[0], indices});
+  return result;
+}
+
+void Composer::check_all(Check check) {
+  const Point point = every_point(graph_[check.indices].shape, graph_[check.indices].type);
+  coordinate(check.indices, element(check.indices, point), check.lookup[1],
+             static_cast<IndexMode>(check.lookup->number), point.guard);
+}
+
 Point Composer::indexed_point(const GraphNode& node, const Point& point) {
   const Dims& source = graph_[node.inputs[0]].shape;
   const int64_t axis = node.arguments[0], count = node.arguments[1];
@@ -240,10 +252,8 @@ Point Composer::indexed_point(const GraphNode& node, const Point& point) {
   Point result{Coordinates(at.take_front(axis)), both(point.guard, indices_inside(node, point)), point.half};
   for (int k = 0; k < count; ++k) {
     const Expr index = broadcast_element(node.inputs[k + 1], index_point(node, point));
-    const Expr coordinate = lookup(index, arena_.index(source[axis + k]),
-                                   mode == IndexMode::Skip ? IndexMode::Clip : mode, point.guard);
-    if (coordinate->operands.size() == 1 && can_fail(coordinate[0])) checks_.push_back(coordinate[0]);
-    result.coordinates.push_back(coordinate);
+    result.coordinates.push_back(coordinate(node.inputs[k + 1], index, arena_.index(source[axis + k]),
+                                            mode == IndexMode::Skip ? IndexMode::Clip : mode, point.guard));
   }
   llvm::append_range(result.coordinates, at.take_back(source.size() - axis - count));
   return result;

@@ -35,6 +35,12 @@ class Composer {
     Expr load;
   };
 
+  /// A Lookup that can fail, of an element of the node `indices`.
+  struct Check {
+    Expr lookup;
+    int indices;
+  };
+
   /// With `renumbers`, buffers and scalars are numbered in order of use, so that equal kernels look equal.
   Composer(const Graph& graph, const Placements& placements, Arena& arena, bool renumbers = true)
       : graph_(graph), placements_(placements), arena_(arena), renumbers_(renumbers) {}
@@ -50,13 +56,16 @@ class Composer {
   /// In words, from the start of the buffer.
   Expr offset_in(const Placement& placement, const Point& point);
 
+  /// Adds a check of all the indices that `check` is one of, after those that they need themselves.
+  void check_all(Check check);
+
   int buffer_of(int slot);
 
   [[nodiscard]] llvm::ArrayRef<int> slots() const { return slots_.getArrayRef(); }
   [[nodiscard]] llvm::ArrayRef<int> scalars() const { return scalars_.getArrayRef(); }
   [[nodiscard]] llvm::ArrayRef<Read> reads() const { return reads_; }
-  /// Each Lookup that can fail, whether or not the expressions have kept it.
-  [[nodiscard]] llvm::ArrayRef<Expr> checks() const { return checks_; }
+  /// Whether or not the expressions have kept them.
+  [[nodiscard]] llvm::ArrayRef<Check> checks() const { return checks_; }
   [[nodiscard]] llvm::ArrayRef<int> nodes() const { return nodes_; }
 
  private:
@@ -69,6 +78,7 @@ class Composer {
   Expr concatenation(const GraphNode& node, const Point& point);
   Expr gather(const GraphNode& node, const Point& point);
   Expr reinterpretation(const GraphNode& node, const Point& point);
+  Expr coordinate(int indices, Expr index, Expr extent, IndexMode mode, Expr guard);
   Point index_point(const GraphNode& node, const Point& point);
   Expr indices_inside(const GraphNode& node, const Point& point);
 
@@ -78,7 +88,7 @@ class Composer {
   bool renumbers_;
   llvm::SmallSetVector<int, 8> slots_, scalars_;
   std::vector<Read> reads_;
-  llvm::SmallVector<Expr, 2> checks_;
+  llvm::SmallVector<Check, 2> checks_;
   llvm::SmallVector<int, 16> nodes_;
   llvm::DenseMap<int, std::vector<std::pair<Point, Expr>>> computed_;
 };

@@ -195,18 +195,28 @@ void NestBuilder::add_lost_checks() {
   // range.
   llvm::SmallVector<Expr, 8> roots;
   for (const Region& region : regions_) roots.append(roots_of(region.stores));
-  for (Expr check : llvm::reverse(composer_.checks())) {
-    if (llvm::is_contained(nodes_under(roots, Kind::Lookup), check)) continue;
-    roots.push_back(check);
+  llvm::SmallVector<Composer::Check, 2> pending(composer_.checks());
+  while (!pending.empty()) {
+    const Composer::Check check = pending.pop_back_val();
+    if (llvm::is_contained(nodes_under(roots, Kind::Lookup), check.lookup)) continue;
     Dims extents;
-    for (Expr axis : nodes_under(check, Kind::Axis)) {
+    for (Expr axis : nodes_under(check.lookup, Kind::Axis)) {
       while (extents.size() <= axis->number) extents.push_back(1);
       extents[axis->number] = axis->range.high + 1;
     }
+    // Where views repeat the indices, it is less work to check them all, needed or not.
+    if (const int64_t all = count_elements(graph_[check.indices].shape);
+        all > 0 && all <= count_elements(extents) / 2) {
+      const size_t known = composer_.checks().size();
+      composer_.check_all(check);
+      llvm::append_range(pending, composer_.checks().drop_front(known));
+      continue;
+    }
+    roots.push_back(check.lookup);
     Arena& arena = *nest_.arena;
-    add_region(
-        extents, DType::I64,
-        {StoreKind::Discard, -1, arena.index(0), from_index(index_of(check), DType::I64), arena.truth(true)});
+    add_region(extents, DType::I64,
+               {StoreKind::Discard, -1, arena.index(0), from_index(index_of(check.lookup), DType::I64),
+                arena.truth(true)});
   }
 }
 

@@ -16,11 +16,19 @@ constexpr int kPiecewiseDepth = 12;
 /// Work, in simple operations, that costs about as much as a trip through memory.
 constexpr int kWorthStoring = 20;
 
+/// A gather of runs shorter than a line, from more memory than this, misses the caches with each run.
+constexpr int64_t kLineBytes = 64;
+constexpr int64_t kCachedBytes = 4 << 20;
+/// Such a gather is stored if another takes this many times its elements from it. Fused, each of those would
+/// miss once more.
+constexpr double kManyPicks = 1.5;
+
 /// One kernel's reading of a node through one chain of views.
 struct Use {
   int kernel;
   uint64_t path;
   int piecewise_depth = 0;
+  double picks = 0;  ///< How many elements a scattered gather takes along this path.
   bool operator==(const Use&) const = default;
 };
 
@@ -35,6 +43,34 @@ bool keeps_coordinates(Primitive primitive) {
 
 bool is_piecewise(Primitive primitive) {
   return primitive == Primitive::Roll || primitive == Primitive::Pad || primitive == Primitive::Concat;
+}
+
+double elements_of(const GraphNode& node) { return static_cast<double>(count_elements(node.shape)); }
+
+/// Not counting those that its views repeat, and 0 for an `arange`.
+double distinct_elements(const Graph& graph, const GraphNode* node) {
+  double count = elements_of(*node);
+  while (is_linear_view(node->primitive) || node->primitive == Primitive::Reshape) {
+    node = &graph[node->inputs[0]];
+    count = std::min(count, elements_of(*node));
+  }
+  return node->primitive == Primitive::Arange ? 0 : count;
+}
+
+/// Whether a node takes short runs from all over a long axis.
+bool is_scattered(const Graph& graph, const GraphNode& node) {
+  if (node.primitive != Primitive::Gather) return false;
+  const int64_t per_line = kLineBytes / size_of(node.type);
+  const Dims& source = graph[node.inputs[0]].shape;
+  for (int k = 0; k < node.arguments[1]; ++k) {
+    const int axis = static_cast<int>(node.arguments[0]) + k;
+    const int64_t run = std::min(count_elements(source.range(axis + 1, source.size())), per_line);
+    if (Wide{source[axis]} * run * size_of(node.type) > kCachedBytes &&
+        distinct_elements(graph, &graph[node.inputs[k + 1]]) * static_cast<double>(per_line) >
+            elements_of(node))
+      return true;
+  }
+  return false;
 }
 
 int own_cost(const GraphNode& node) {
@@ -107,9 +143,11 @@ class Partitioner {
     if (node.primitive == Primitive::Concat && node.inputs.size() > kMaxFusedParts) return Split::ManyParts;
 
     Wide reads = 0;
+    double picks = 0;
     int fullest = 0, depth = 0;
     for (const Use& use : uses_[index]) {
       reads += kernels_[use.kernel].points;
+      picks += use.picks;
       fullest = std::max(fullest, kernels_[use.kernel].size);
       if (is_piecewise(node.primitive)) depth = std::max(depth, use.piecewise_depth + 1);
     }
@@ -124,6 +162,7 @@ class Partitioner {
       return Split::KernelFull;
     if (is_wasteful) return Split::None;
     if ((std::ssize(uses_[index]) - 1) * costs_[index] >= kWorthStoring) return Split::ReadOften;
+    if (picks > kManyPicks * elements_of(node) && is_scattered(graph_, node)) return Split::Scattered;
     const bool computes = node.primitive == Primitive::Elementwise && costs_[index] >= kWorthStoring;
     return computes && reads >= 8 * elements && reads >= 1 << 16 ? Split::Broadcast : Split::None;
   }
@@ -141,6 +180,10 @@ class Partitioner {
       for (Use use : uses) {
         if (!keeps_coordinates(node.primitive)) use.path = mix(mix(use.path, index), k);
         if (is_piecewise(node.primitive)) ++use.piecewise_depth;
+        if (k == 0 && is_scattered(graph_, node))
+          use.picks = std::min(elements_of(node), static_cast<double>(kernels_[use.kernel].points));
+        if (node.primitive == Primitive::Concat && use.picks > 0)
+          use.picks *= elements_of(graph_[node.inputs[k]]) / std::max(elements_of(node), 1.0);
         add_use(node.inputs[k], use);
       }
     }
@@ -165,6 +208,8 @@ std::string_view explain(Split split) {
     case Split::ManyParts: return "a concatenation of many parts is filled part by part";
     case Split::ReadOften: return "it is read through several maps, and each would compute it again";
     case Split::Broadcast: return "it is costly, and each of its elements is read many times";
+    case Split::Scattered:
+      return "it gathers from all over a large tensor, and a larger gather picks from it";
     case Split::KernelFull: return "the kernel that reads it has as many operations as one may hold";
   }
   __builtin_unreachable();

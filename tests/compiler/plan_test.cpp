@@ -141,6 +141,27 @@ TEST(Plan, AComputedIndexInRangeNeedsNoCheck) {
   EXPECT_TRUE(checks(x[{arange(64) + 1}]));
 }
 
+TEST(Plan, IndicesThatMoveNothingAreCheckedOnceEach) {
+  const Tensor rows = input({1, 1000}).broadcast_to({3, 1000}).take(input({6}, DType::I32), 0);
+  const Plan plan = plan_of({rows.reshape({48, -1}).T()});
+  const Box& check = plan.steps.at(0).nest.boxes.back();
+  EXPECT_EQ(check.stores[0].kind, StoreKind::Discard);
+  EXPECT_EQ(volume_of(*plan.steps[0].nest.arena, check)->number, 6);
+}
+
+TEST(Plan, AScatteredGatherIsStoredForALargerOne) {
+  constexpr int64_t kMany = 4'000'000;
+  const auto kernels = [](const Tensor& first, int64_t picks) {
+    return plan_of({first.take(input({picks}, DType::I32), 0)}).steps.size();
+  };
+  const Tensor index = input({kMany}, DType::I32), first = input({kMany}).take(index, 0);
+  EXPECT_EQ(kernels(first, 2 * kMany), 2);
+  EXPECT_EQ(kernels(first, kMany), 1);
+  EXPECT_EQ(kernels(concat({first, input({kMany})}), 2 * kMany), 1);
+  EXPECT_EQ(kernels(input({1000}).take(index, 0), 2 * kMany), 1);
+  EXPECT_EQ(kernels(input({kMany, 64}).take(index, 0), 2 * kMany), 1);
+}
+
 TEST(Plan, ARunFromALoadedPositionHasAnAffinePiece) {
   const Plan plan = plan_of({input({4096})[{input({}, DType::I64) + arange(512)}]});
   const Piece& piece = plan.steps.at(0).nest.boxes.at(0).pieces.at(0);

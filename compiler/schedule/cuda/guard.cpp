@@ -67,15 +67,6 @@ Box with_row_indices(const Box& box) {
     }
     return rebuild(*node->arena, node, operands);
   });
-  if (llvm::any_of(box.stores, [](const Store& store) { return store.kind != StoreKind::Discard; }))
-    return result;
-  // A box that only checks indices then needs one point of each row.
-  const auto roots = roots_of(result.stores);
-  for (int axis = 0; axis < box.rank(); ++axis) {
-    if (llvm::any_of(roots, [&](Expr root) { return root->depends_on(axis); })) continue;
-    result.extents[axis] = minimum(box.extents[axis], box.extents[axis]->arena->index(1));
-    result.pieces.clear();
-  }
   return result;
 }
 
