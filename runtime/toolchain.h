@@ -22,6 +22,7 @@ struct CudaBinary {
   int registers = 0;
   int shared_bytes = 0;
   int local_bytes = 0;  ///< Stack and spills.
+  bool spills = false;  ///< Whether some of those hold registers.
 };
 
 /// Compiles with the options that launches use, past all caches. Throws DeviceError with NVRTC's log.

@@ -134,7 +134,8 @@ CudaBinary run(const Nvrtc& api, const KernelSource& source, const std::vector<s
           .ptx = fetch_text(api.GetPTXSize, api.GetPTX),
           .registers = number_before(log, " registers"),
           .shared_bytes = number_before(log, " bytes smem"),
-          .local_bytes = number_before(log, " bytes stack frame")};
+          .local_bytes = number_before(log, " bytes stack frame"),
+          .spills = number_before(log, " bytes spill stores") > 0};
 }
 
 }  // namespace
@@ -182,7 +183,14 @@ std::vector<std::string> Toolchain::options() const {
 CudaBinary Toolchain::compile(const KernelSource& source) const {
   CudaBinary binary;
   const DelayFork delay;
-  run_on_large_stack([&] { binary = run(*nvrtc, source, options()); });
+  run_on_large_stack([&] {
+    std::vector<std::string> given = options();
+    binary = run(*nvrtc, source, given);
+    if (!binary.spills) return;
+    // The assembler spills to fit one more block on a multiprocessor, unless it is told how many must fit.
+    given.emplace_back("--ptxas-options=--minnctapersm=1");
+    binary = run(*nvrtc, source, given);
+  });
   return binary;
 }
 
