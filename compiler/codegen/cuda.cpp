@@ -1,5 +1,6 @@
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/codegen/cuda_helpers.h"
 #include "compiler/codegen/cuda_source.h"
 #include "compiler/index/index.h"
 #include "compiler/schedule/schedule.h"

@@ -17,7 +17,7 @@ using Kind = ir::Argument::Kind;
 ir::Kernel element_kernel(Nest nest, const Box& box) {
   const Expr element = box.stores[0].value, one = nest.arena->index(1);
   nest.buffers.push_back({.type = element->type, .is_written = true});
-  ir::Builder b(nest);
+  ir::Builder b(nest, Execution::Gpu);
   ir::Emitter emit(b);
   for (int axis = 0; axis < box.rank(); ++axis)
     emit.bind_axis(axis, b.scalar(static_cast<int>(nest.scalars.size()) + axis, b.index_type()));

@@ -1,39 +1,21 @@
+#include "compiler/codegen/cuda_helpers.h"
+
 #include <array>
 #include <string_view>
 
-#include "compiler/codegen/cuda_source.h"
+#include <llvm/ADT/STLExtras.h>
+
 #include "compiler/kernel/abi.h"
 #include "compiler/schedule/cuda/intrinsics.h"
 
 namespace tvjit::cuda {
 namespace {
 
-struct Helper {
-  std::string_view name;
-  std::string_view definition;
-};
-
 static_assert(FaultRecord::Clear == 0 && FaultRecord::Claimed == 1 && FaultRecord::Ready == 2 &&
                   sizeof(FaultRecord) == 24,
               "report_bad_index spells out the record");
 
 constexpr std::array kHelpers{
-    Helper{"from_half", R"(static __device__ __forceinline__ float from_half(unsigned short bits) {
-  float value;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
-  return value;
-})"},
-    Helper{"to_half", R"(static __device__ __forceinline__ unsigned short to_half(float value) {
-  unsigned short bits;
-  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
-  return bits;
-})"},
-    Helper{"double_to_half",
-           R"(static __device__ __forceinline__ unsigned short double_to_half(double value) {
-  unsigned short bits;
-  asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"(value));
-  return bits;
-})"},
     Helper{kOnce, R"(// Keeps the compiler from working out a value again in each branch that uses it.
 static __device__ __forceinline__ int once(int value) {
   asm("" : "+r"(value));
@@ -68,6 +50,20 @@ static __device__ __forceinline__ uint4 load_vector(const uint4* from, bool want
   if (wanted)
     asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "r"((unsigned)__cvta_generic_to_shared(from)) : "memory");
+  return v;
+})"},
+    Helper{kLoadWords, R"(// Stays one access to shared memory, even if only part of it is used.
+static __device__ __forceinline__ uint2 load_words(const uint2* from, bool wanted) {
+  uint2 v{};
+  if (wanted)
+    asm volatile("ld.shared.v2.u32 {%0, %1}, [%2];" : "=r"(v.x), "=r"(v.y) : "r"((unsigned)__cvta_generic_to_shared(from)) : "memory");
+  return v;
+})"},
+    Helper{kLoadLongs, R"(// Stays one access to shared memory, even if only part of it is used.
+static __device__ __forceinline__ ulonglong2 load_longs(const ulonglong2* from, bool wanted) {
+  ulonglong2 v{};
+  if (wanted)
+    asm volatile("ld.shared.v2.u64 {%0, %1}, [%2];" : "=l"(v.x), "=l"(v.y) : "r"((unsigned)__cvta_generic_to_shared(from)) : "memory");
   return v;
 })"},
     Helper{"report_bad_index", R"(// The first thread to get here leaves its index for the host to read.
@@ -118,10 +114,14 @@ static __device__ __forceinline__ long long find_winner(const unsigned long long
 
 }  // namespace
 
-std::string print_helpers(const std::set<std::string>& callees) {
+std::string print_helpers(std::set<std::string> callees) {
   std::string text;
-  for (const Helper& helper : kHelpers)
-    if (callees.contains(std::string(helper.name))) text.append(helper.definition).append("\n\n");
+  for (const llvm::ArrayRef<Helper> helpers : {float_helpers(), llvm::ArrayRef(kHelpers)}) {
+    for (const Helper& helper : llvm::reverse(helpers))
+      if (callees.contains(std::string(helper.name))) callees.emplace(helper.needs);
+    for (const Helper& helper : helpers)
+      if (callees.contains(std::string(helper.name))) text.append(helper.definition).append("\n\n");
+  }
   return text;
 }
 

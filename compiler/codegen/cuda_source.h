@@ -18,7 +18,4 @@ struct Statements {
 };
 Statements print_statements(const ir::Kernel& kernel);
 
-/// The definitions of those `callees` that CUDA lacks, each followed by an empty line.
-std::string print_helpers(const std::set<std::string>& callees);
-
 }  // namespace tvjit::cuda

@@ -10,6 +10,9 @@
 /// What one kernel must do, with all views composed: the input of a schedule.
 namespace tvjit {
 
+/// A GPU runs a scatter's points in any order, and finds a bad index only after later kernels are queued.
+enum class Execution : uint8_t { Host, Gpu };
+
 enum class StoreKind : uint8_t {
   Set,      ///< `buffer[offset] = value`.
   Add,      ///< `buffer[offset] += value`, where offsets may repeat. For `bool`, that is `or`.

@@ -44,9 +44,6 @@ struct Plan {
   int64_t scratch_bytes = 0;
 };
 
-/// A GPU runs a scatter's points in any order, and finds a bad index only after later kernels are queued.
-enum class Execution : uint8_t { Host, Gpu };
-
 Plan make_plan(const Graph& graph, Execution execution);
 
 /// The simplest form of one node, in terms of the graph's inputs.

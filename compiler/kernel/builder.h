@@ -16,9 +16,10 @@ class Builder {
  public:
   using Region = llvm::function_ref<void()>;
 
-  explicit Builder(const Nest& nest);
+  Builder(const Nest& nest, Execution execution);
 
   [[nodiscard]] const Nest& nest() const { return nest_; }
+  [[nodiscard]] bool is_for_gpu() const { return execution_ == Execution::Gpu; }
   [[nodiscard]] Arena& arena() const { return *nest_.arena; }
   /// I32, or I64 in a wide nest.
   [[nodiscard]] DType index_type() const { return nest_.is_wide ? DType::I64 : DType::I32; }
@@ -87,6 +88,7 @@ class Builder {
   void fill(Block& block, Region body);
 
   const Nest& nest_;
+  Execution execution_;
   Kernel kernel_;
   Block prologue_;
   Block* block_;

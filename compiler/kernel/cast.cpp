@@ -3,6 +3,7 @@
 
 #include "compiler/kernel/arithmetic.h"
 #include "compiler/kernel/formula.h"
+#include "compiler/kernel/gpu_floats.h"
 
 namespace tvjit::ir {
 namespace {
@@ -38,6 +39,23 @@ Formula to_f8(Formula value, Format format) {
   return (bits | ((value.bits_as(DType::U32) >> 24) & 0x80)).to(DType::U8);
 }
 
+/// The GPU's conversion stops at the greatest finite number, and the next bits are those for an overflow.
+Formula to_f8_on_gpu(Formula value, DType type) {
+  const bool is_e4m3 = type == DType::F8E4M3;
+  const Formula finite = value.call(is_e4m3 ? kToFiniteE4m3 : kToFiniteE5m2, DType::U8),
+                magnitude = value.apply(Code::Abs);
+  // Halfway to the next number, a tie goes to the even one.
+  const Formula overflows = is_e4m3 ? magnitude > 464 : magnitude >= 61440;
+  return finite + overflows.to(DType::U8);
+}
+
+/// `portable`, unless a GPU has instructions for 8-bit floats. Its compiler drops the other.
+Formula by_hardware(Formula portable, llvm::function_ref<Formula()> native) {
+  if (!portable.builder->is_for_gpu()) return portable;
+  const Formula has_them = portable.with(portable.builder->intrinsic(kHasByteFloats, {}, {}));
+  return portable.unless(has_them, native());
+}
+
 Formula from_e4m3(Formula bits) {
   // Its fields, moved into those of a half, give the value over 2^8.
   const Formula wide = bits.to(DType::U16), magnitude = wide & 0x7f;
@@ -69,7 +87,9 @@ Formula widen(Formula value, DType type) {
     case DType::F16: return value.apply(Code::FromHalf);
     case DType::BF16: return (value.to(DType::U32) << 16).bits_as(DType::F32);
     case DType::F8E5M2: return (value.to(DType::U16) << 8).apply(Code::FromHalf);
-    case DType::F8E4M3: return from_e4m3(value);
+    case DType::F8E4M3:
+      return by_hardware(from_e4m3(value),
+                         [&] { return value.call(kE4m3ToHalf, DType::U16).apply(Code::FromHalf); });
     default: return value;
   }
 }
@@ -80,7 +100,9 @@ Formula narrow(Formula value, DType type) {
   if (type == DType::F64) return value.to(type);
   value = value.to(DType::F32);
   if (type == DType::F32) return value;
-  if (type != DType::BF16) return to_f8(value, format_of(type));
+  if (type != DType::BF16)
+    return by_hardware(to_f8(value, format_of(type)), [&] { return to_f8_on_gpu(value, type); });
+  if (value.builder->is_for_gpu()) return value.call(kToBfloats, DType::U32, 0).to(DType::U16);
   const Formula rounded = round_off(value.bits_as(DType::U32), 16);
   return rounded.unless(value.is_nan(), 0x7fc0).to(DType::U16);
 }

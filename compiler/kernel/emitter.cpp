@@ -133,6 +133,12 @@ Value Emitter::emit_quotient(Expr atom) {
   if (divisor && std::has_single_bit(static_cast<uint64_t>(*divisor)))
     return b.binary(Code::ShiftRight, numerator, std::countr_zero(static_cast<uint64_t>(*divisor)));
 
+  // A comparison is shorter than a signed division.
+  if (const Range range = atom->range; divisor && range.width() == 1 && range.low < 0) {
+    Value is_upper = b.binary(Code::LessEqual, b.index(range.high * *divisor), numerator);
+    return b.select(is_upper, b.index(range.high), b.index(range.low));
+  }
+
   // `n / m = ~(~n / m)`, which turns a negative numerator into one that divides as unsigned.
   const int bytes = size_of(b.index_type());
   Value sign = atom[0]->range.low >= 0 ? b.index(0) : b.binary(Code::ShiftRight, numerator, 8 * bytes - 1);

@@ -22,6 +22,10 @@ struct Formula {
   [[nodiscard]] Formula apply(Code code, auto other) const {
     return with(builder->binary(code, value, like(other).value));
   }
+  /// An intrinsic of the target's, with this value as its first operand.
+  [[nodiscard]] Formula call(std::string_view callee, DType result, auto... others) const {
+    return with(builder->intrinsic(callee, {result}, {value, like(others).value...}));
+  }
   [[nodiscard]] Formula to(DType element) const { return with(builder->convert(value, element)); }
   [[nodiscard]] Formula bits_as(DType element) const {
     return with(builder->bitcast(value, value->type.with(element)));

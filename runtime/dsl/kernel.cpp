@@ -4,6 +4,7 @@
 #include <llvm/Support/BLAKE3.h>
 
 #include "compiler/codegen/cuda_accessor.h"
+#include "compiler/codegen/cuda_helpers.h"
 #include "compiler/codegen/cuda_source.h"
 #include "compiler/codegen/index_source.h"
 #include "compiler/fuse/generalize.h"

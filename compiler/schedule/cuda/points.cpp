@@ -30,13 +30,6 @@ ir::Type type_of(const Request& request) {
   return {ir::unsigned_type(lane), request.width / lane};
 }
 
-/// A 32-bit value that has `narrow` in its low bytes, and anything in the others.
-Value widened(ir::Builder& builder, Value narrow) {
-  const bool is_cut_word = narrow->code == Code::Convert && is_integer(narrow->operands[0]->type.element) &&
-                           narrow->operands[0]->type.bytes() == kWordBytes;
-  return builder.convert(is_cut_word ? narrow->operands[0] : narrow, DType::U32);
-}
-
 bool reads_memory(Expr expr) { return expr->kind == Kind::Load || expr->kind == Kind::Winner; }
 
 /// The Loads and Winners under `roots`, in rounds of which each needs only the earlier ones.
@@ -197,10 +190,13 @@ Value PointEmitter::load(const Request& request) {
   const ir::Type type = type_of(request);
   // The compiler would shrink a vector that is only partly used, and the layout is not made for narrow
   // accesses.
-  const bool has_slack = std::ssize(request.elements) * request.element_bytes() < kVectorBytes;
-  if (is_shared(builder_.nest(), request.buffer) && type == ir::Type{DType::U32, 4} && has_slack)
-    return builder_.effect(
-        kLoadVector, {builder_.intrinsic(kAdvance, type, {memory, offset}), emit_(request.condition)}, type);
+  const bool has_slack = std::ssize(request.elements) * request.element_bytes() < request.width;
+  if (is_shared(builder_.nest(), request.buffer) && type.lanes > 1 && has_slack)
+    return builder_.effect(type.lanes == 4              ? kLoadVector
+                           : type.element == DType::U32 ? kLoadWords
+                                                        : kLoadLongs,
+                           {builder_.intrinsic(kAdvance, type, {memory, offset}), emit_(request.condition)},
+                           type);
   return builder_.load(type, memory, offset, {request.width, request.width}, emit_.mask(request.condition));
 }
 
@@ -244,53 +240,14 @@ Value PointEmitter::stored_value(const Request& request) {
   llvm::SmallVector<Expr, 16> elements;
   for (const Request::Element& element : request.elements) elements.push_back(element.value);
   const size_t per_lane = elements.size() / type.lanes;
+  Words words(builder_, emit_, loaded_);
   llvm::SmallVector<Value, 4> lanes;
   for (size_t first = 0; first < elements.size(); first += per_lane)
-    lanes.push_back(per_lane == 1 ? builder_.bitcast(emit_(elements[first]), {type.element})
-                                  : builder_.convert(word_of(llvm::ArrayRef(elements).slice(first, per_lane)),
-                                                     type.element));
+    lanes.push_back(
+        per_lane == 1
+            ? builder_.bitcast(emit_(elements[first]), {type.element})
+            : builder_.convert(words.of(llvm::ArrayRef(elements).slice(first, per_lane)), type.element));
   return builder_.pack(lanes);
-}
-
-/// A 32-bit value whose low bytes are those of `elements`.
-Value PointEmitter::word_of(llvm::ArrayRef<Expr> elements) {
-  if (llvm::all_of(elements, [&](Expr element) {
-        return element->kind == Kind::Choose && element[0] == elements[0][0];
-      })) {
-    const auto arm = [&](int k) {
-      return word_of(llvm::to_vector<4>(llvm::map_range(elements, [&](Expr element) { return element[k]; })));
-    };
-    const Value condition = emit_(elements[0][0]);
-    const Value chosen = arm(1);
-    return builder_.select(condition, chosen, arm(2));
-  }
-  llvm::SmallVector<Byte, 4> bytes;
-  for (const Expr element : elements) {
-    const int size = size_of(element->type);
-    Byte first = loaded_.lookup(element);
-    if (!first.word) first.word = widened(builder_, emit_(element));
-    for (int k = 0; k < size; ++k) bytes.push_back({first.word, first.index + k});
-  }
-  return gather_bytes(bytes);
-}
-
-/// One permutation takes bytes from two words, so each moves those of one more word into place.
-Value PointEmitter::gather_bytes(llvm::MutableArrayRef<Byte> bytes) {
-  for (;;) {
-    const Value first = bytes[0].word;
-    const auto* other = llvm::find_if(bytes, [&](const Byte& byte) { return byte.word != first; });
-    const Value second = other == bytes.end() ? first : other->word;
-    int64_t selector = 0x3210;
-    for (const auto [place, byte] : llvm::enumerate(bytes))
-      if (byte.word == first || byte.word == second)
-        selector += (byte.index + (byte.word == first ? 0 : kWordBytes) - static_cast<int64_t>(place)) *
-                    (1 << (4 * place));
-    if (selector == 0x3210) return first;
-    const Value merged = builder_.intrinsic(kBytePermute, {DType::U32},
-                                            {first, second, builder_.constant({DType::U32}, selector)});
-    for (const auto [place, byte] : llvm::enumerate(bytes))
-      if (byte.word == first || byte.word == second) byte = {merged, static_cast<int>(place)};
-  }
 }
 
 }  // namespace tvjit::cuda

@@ -2,6 +2,7 @@
 
 #include "compiler/kernel/emitter.h"
 #include "compiler/schedule/cuda/requests.h"
+#include "compiler/schedule/cuda/words.h"
 
 namespace tvjit::cuda {
 
@@ -17,7 +18,10 @@ class PointEmitter {
   /// All the loads come before the first store. What an earlier call loaded is not loaded again.
   void run(llvm::ArrayRef<Store> stores);
 
-  /// The same for stores of loads, all under one condition, which one branch then checks.
+  /// Just the loads under `roots`.
+  void load_all(llvm::ArrayRef<Expr> roots);
+
+  /// As `run`, for stores of loads, all under one condition, which one branch then checks.
   void copy(llvm::ArrayRef<Store> stores);
   /// The same for stores to shared memory of whole vectors that are loaded as they are, with no register in
   /// between. They are done after a call of `kFinishCopies`. If `clips`, a vector may straddle a bound of its
@@ -30,15 +34,8 @@ class PointEmitter {
   ir::Value value_of(Expr expr) { return emit_(expr); }
 
  private:
-  /// One byte of a 32-bit value.
-  struct Byte {
-    ir::Value word = nullptr;
-    int index = 0;
-  };
-
   void prepare_copies(llvm::ArrayRef<Store> stores);
   void start_copy(const Request& from, const Request& to, bool clips);
-  void load_all(llvm::ArrayRef<Expr> roots);
   void check_indices(llvm::ArrayRef<Expr> roots);
   ir::Value load(const Request& request);
   void unpack(const Request& request, ir::Value value);
@@ -47,14 +44,11 @@ class PointEmitter {
   void store(const Request& request);
 
   ir::Value stored_value(const Request& request);
-  ir::Value word_of(llvm::ArrayRef<Expr> elements);
-  ir::Value gather_bytes(llvm::MutableArrayRef<Byte> bytes);
 
   ir::Builder& builder_;
   ir::Emitter emit_;
   ir::Value shared_;
-  /// Each Load and Winner so far, with its first byte if it came as part of a word.
-  llvm::DenseMap<Expr, Byte> loaded_;
+  LoadedBytes loaded_;
 };
 
 }  // namespace tvjit::cuda

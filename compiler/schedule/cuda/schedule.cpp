@@ -27,7 +27,7 @@ constexpr int64_t kMostBlockBytes = 4 * kLeastBlockBytes;
 constexpr int64_t kMostSharedBytes = 38 << 10;
 /// The boxes that together have less than this part of a kernel's bytes get no tile, and those with less than
 /// the next no unrolling either: their code would take longer to compile than it saves.
-constexpr int64_t kMinorShare = 20;
+constexpr int64_t kMinorShare = 50;
 constexpr int64_t kTinyShare = 100;
 constexpr int64_t kFewBytes = 1024;
 /// A broadcast loads less than this part of what it stores.
@@ -36,7 +36,9 @@ constexpr double kBroadcastShare = 3;
 constexpr int64_t kLeastInFlight = 32 << 10;
 /// The estimate of instructions for each byte at which they start to compete with memory.
 constexpr double kMostWork = 2.3;
-/// Boxes with less than this part of the bytes have no say in the number of threads.
+/// A kernel gets fewer threads if boxes with the first part of its bytes want that, and those with less than
+/// the second need all.
+constexpr int64_t kDecidingShare = 3;
 constexpr int64_t kOutvotedShare = 8;
 
 int64_t stored_bytes(const Nest& nest, const Box& box) {
@@ -66,8 +68,9 @@ int64_t resident_blocks(const CudaTarget& target) {
 /// `total` is what the whole kernel stores.
 Effort effort_for(const Nest& nest, const Box& box, int64_t total, const CudaTarget& target) {
   const int64_t resident = resident_blocks(target);
+  // Four fifths of the blocks that could be resident still keep memory busy.
   const auto share =
-      static_cast<int64_t>(std::bit_floor<uint64_t>(total / (target.multiprocessors * resident)));
+      static_cast<int64_t>(std::bit_floor<uint64_t>(total / 4 * 5 / (target.multiprocessors * resident)));
   const bool doubles = stored_bytes(nest, box) > total / 4 && wants_more_points(nest, box);
   // Tiles may keep a quarter of the threads out, since each of the others has several vectors in flight.
   return {std::clamp(share, kLeastBlockBytes, kMostBlockBytes * (doubles ? 2 : 1)),
@@ -127,7 +130,7 @@ std::vector<Box> boxes_of(const Nest& nest) {
 /// From `sm_80` on, copies into shared memory are in flight however few threads start them. So half the
 /// threads can take the same tile, which halves the work of finding it, and may let more blocks share a
 /// multiprocessor. The price is more code.
-bool suits_fewer_threads(const Box& box, const BoxSchedule& schedule, const CudaTarget& target) {
+bool wants_fewer_threads(const Box& box, const BoxSchedule& schedule, const CudaTarget& target) {
   if (schedule.staged_bytes == 0 || target.arch < 80) return false;
   const int64_t resident = resident_blocks(target);
   const int64_t room = std::min(target.shared_bytes_per_multiprocessor / schedule.shared_bytes,
@@ -146,7 +149,7 @@ Launch schedule_boxes(const Nest& nest, llvm::ArrayRef<Box> boxes, const CudaTar
   for (const Box& box : boxes) total += stored_bytes(nest, box);
 
   Launch launch{cuda::schedule_lone_bytes(nest), threads};
-  int64_t so_far = 0, needing_all_threads = launch.schedules.empty() ? 0 : total;
+  int64_t so_far = 0, needing_all = launch.schedules.empty() ? 0 : total, wanting_fewer = 0;
   for (const Box& box : boxes) {
     so_far += stored_bytes(nest, box);
     // Single elements cost the more for each byte, the narrower they are.
@@ -156,11 +159,13 @@ Launch schedule_boxes(const Nest& nest, llvm::ArrayRef<Box> boxes, const CudaTar
                              : effort_for(nest, box, total, target);
     effort.threads = threads;
     llvm::append_range(launch.schedules, schedule_box(nest, box, effort));
-    if (!suits_fewer_threads(box, launch.schedules.back(), target))
-      needing_all_threads += stored_bytes(nest, box);
+    if (wants_fewer_threads(box, launch.schedules.back(), target)) wanting_fewer += stored_bytes(nest, box);
+    if (launch.schedules.back().staged_bytes == 0 && !nodes_under(roots_of(box.stores), Kind::Load).empty())
+      needing_all += stored_bytes(nest, box);
   }
   const bool fills_chip = total >= kMostBlockBytes * resident_blocks(target) * target.multiprocessors / 2;
-  if (threads == kThreads && fills_chip && needing_all_threads < total / kOutvotedShare)
+  if (threads == kThreads && fills_chip && needing_all < total / kOutvotedShare &&
+      wanting_fewer > total / kDecidingShare)
     return schedule_boxes(nest, boxes, target, kThreads / 2);
   return launch;
 }
@@ -191,7 +196,7 @@ void emit_schedules(ir::Builder& builder, llvm::ArrayRef<BoxSchedule> schedules)
 ir::Kernel schedule(const Nest& nest, const CudaTarget& target) {
   const Launch launch = schedule_boxes(nest, boxes_of(nest), target, kThreads);
   const std::vector<BoxSchedule>& schedules = launch.schedules;
-  ir::Builder builder(nest);
+  ir::Builder builder(nest, Execution::Gpu);
   if (nest.obeys_verdict) {
     const Value verdict = builder.load({DType::U32}, builder.buffer(nest.verdict), builder.index(0), {4, 4});
     builder.when(builder.binary(Code::Equal, ir::named("verdict", verdict), int64_t{0}),

@@ -16,7 +16,7 @@ constexpr int64_t kWorkForAThread = 512 << 10;
 
 ir::Kernel schedule(const Nest& nest, const HostTarget& target) {
   Arena& arena = *nest.arena;
-  ir::Builder builder(nest);
+  ir::Builder builder(nest, Execution::Host);
   host::Memories memories(builder);
   const std::vector<host::Tiling> tilings = host::choose_tilings(nest, target);
   Expr items = arena.index(0);

@@ -1,6 +1,8 @@
 // `cvt`. Floats go by way of a double, which holds any of them exactly.
 #include <utility>
 
+#include <llvm/ADT/APFloat.h>
+
 #include "ptx/formats.h"
 #include "ptx/lanewise.h"
 
@@ -91,6 +93,38 @@ Slot float_to_any(Statement& s, Type to, Type from) {
   return to.paired ? pair_up(s, convert(s.input(2, from)), first) : first;
 }
 
+const llvm::fltSemantics& byte_format(uint32_t is_e5m2) {
+  return is_e5m2 ? llvm::APFloat::Float8E5M2() : llvm::APFloat::Float8E4M3FN();
+}
+
+uint32_t to_finite_byte(float x, uint32_t is_e5m2) {
+  if (std::isnan(x)) return 0x7f;
+  const float most = llvm::APFloat::getLargest(byte_format(is_e5m2)).convertToFloat();
+  llvm::APFloat value(std::clamp(x, -most, most));
+  bool is_inexact = false;
+  value.convert(byte_format(is_e5m2), llvm::APFloat::rmNearestTiesToEven, &is_inexact);
+  return value.bitcastToAPInt().getZExtValue();
+}
+
+uint32_t byte_to_half(uint32_t bits, uint32_t is_e5m2) {
+  return Half::narrow(llvm::APFloat(byte_format(is_e5m2), llvm::APInt(8, bits & 0xff)).convertToDouble());
+}
+
+/// Two 8-bit floats from two floats, or to two halves.
+Slot convert_byte_floats(Statement& s, int is_e5m2) {
+  const Type other = s.type();
+  if (!s.take("rn") || (other.bits == 32) != s.take("satfinite")) s.unsupported();
+  if (other.paired)
+    return s.apply(lanewise([](uint32_t pair, uint32_t format) {
+                     return byte_to_half(pair, format) | byte_to_half(pair >> 8, format) << 16;
+                   }),
+                   {s.input(1, kU32), s.constant(is_e5m2, kU32)});
+  return s.apply(lanewise([](float high, float low, uint32_t format) {
+                   return to_finite_byte(high, format) << 8 | to_finite_byte(low, format);
+                 }),
+                 {s.input(1, other), s.input(2, other), s.constant(is_e5m2, kU32)});
+}
+
 }  // namespace
 
 int take_rounding(Statement& s) {
@@ -145,6 +179,10 @@ Slot pair_up(Statement& s, Slot low, Slot high) {
 
 bool decode_conversion(Statement& s) {
   if (s.name != "cvt") return false;
+  if (const int format = s.take_one_of({"e4m3x2", "e5m2x2"}); format >= 0) {
+    s.result(convert_byte_floats(s, format));
+    return true;
+  }
   const Type to = s.type(0);
   const Type from = s.type(1);
   if (from.is_float())

@@ -167,6 +167,9 @@ TEST_F(Arithmetic, RoundingIsExact) {
        EITHER(ptx(halves + "cvt.f32.f16 w, p"), rounded(as_float(half, a), single, kNearest)),
        EITHER(ptx(halves + "fma.rn.f16 h, p, q, r"), fused(half, a, b, c, kNearest)),
        EITHER(ptx(halves + "fma.rn.bf16 h, p, q, r"), fused(APFloat::BFloat(), a, b, c, kNearest)),
+       EITHER(ptx("cvt.rn.satfinite.e4m3x2.f32 h, 0f3F800000, 0fC47A0000"), 0x38feULL << 32),  // 1, -1000
+       EITHER(ptx("cvt.rn.satfinite.e5m2x2.f32 h, 0f7F800000, 0f7FC00000"), 0x7b7fULL << 32),  // inf, NaN
+       EITHER(ptx("mov.b16 h, 0x3881; cvt.rn.f16x2.e4m3x2 w, h; mov.b16 h, 0"), 0x3c009800),   // 1, -2^-9
        EITHER(ptx("fma.rz.f32 w, x, y, z"), fused(single, a, b, c, APFloat::rmTowardZero)),
        EITHER(ptx("fma.rp.f64 d, a, b, c"), fused(full, a, b, c, APFloat::rmTowardPositive))},
       in, std::equal_to<>());
