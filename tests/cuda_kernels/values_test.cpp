@@ -69,7 +69,9 @@ INSTANTIATE_TEST_SUITE_P(
         "x = input(f16, [a, b]); output(x[:, ::3].pad([[0, 0], [2, 1]], value=7))",
         "x = input(f64, [a, b]); output(x.pad([[0, 0], [3, 3]], mode='reflect').windows(1, 3))",
         "x = input(i16, [a, b]); output(x.take(input(i32, [b], values=[-a, a]), 0))",
-        "x = input(f32, [a, b]); output(x.take_along_axis(input(i64, [a, b], values=[0, b]), 1))"));
+        "x = input(f32, [a, b]); output(x.take_along_axis(input(i64, [a, b], values=[0, b]), 1))",
+        "x = input(i16, [a, b]); output(x.take_along_axis(input(i32, [3 * a, b], values=[-a, a]), 0))",
+        "x = input(f32, [a, b]).roll(9, 1); output(x.take(input(i32, [b], values=[0, b]), 1))"));
 
 /// Expects the right values from a program, and some words in the source of its kernel.
 void expect_schedule(const std::string& text, const char* words) {
@@ -91,6 +93,51 @@ TEST_F(CudaKernels, StoreWholeSectorsFromOverlappingTiles) {
 TEST_F(CudaKernels, StageRepeatedRowsOnce) {
   expect_schedule("output(input(i16, [600, 40]).windows(1, 5)[None].broadcast_to([4, 600, 36, 5]))",
                   "stores staged in 1760 bytes");
+}
+
+// A stage for each row would take 12,336 bytes. The corners of these stencils lie outside the tensor.
+TEST_F(CudaKernels, StageTheRowsOfAStencilOnce) {
+  const char* cross = "output(x[:-2, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:] + x[2:, 1:-1])";
+  expect_schedule(format("x = input(f32, [40, 2050]); {0}", cross), "staged in 5280 bytes");
+  expect_schedule(format("x = input(u8, [67, 987]).flip(1); {0}", cross), "staged");
+  expect_schedule("x = input(i16, [51, 483]); output(x[:-1, 2:] - x[1:, :-2])", "staged");
+}
+
+TEST_F(CudaKernels, StageEachRowThatIndicesMayPick) {
+  expect_schedule(
+      "output(input(f32, [24, 3001]).take_along_axis(input(i32, [50, 3001], values=[-24, 24]), 0))",
+      "staged in 12672 bytes");
+}
+
+// Its range, and not the sum of its parts', lets the row fit.
+TEST_F(CudaKernels, StageARowThatIsIndexedThroughARemainder) {
+  expect_schedule("output(input(f32, [8, 4000]).roll(77, 1).take(input(i32, [4000], values=[0, 4000]), 1))",
+                  "loads staged in 16000 bytes");
+}
+
+// The rows of the indices are gathered too, and take 4,096 of these bytes.
+TEST_F(CudaKernels, StageIndicesThatAreGathered) {
+  expect_schedule(
+      "x = input(f32, [9, 160, 16]).take_along_axis(input(i64, [9, 160, 16], values=[0, 16]), 2); "
+      "output(x.take(input(i64, [20], values=[0, 9]), 0).repeat(3, 2))",
+      "staged in 12288 bytes");
+}
+
+TEST_F(CudaKernels, TileATransposeThroughADivisionByItsUsualStrides) {
+  expect_schedule("output(input(f64, [130, 3001]).flip(0).reshape(-1, 65).T)", "a tile of [16, 32]");
+}
+
+TEST_F(CudaKernels, StartLoadingIndicesBeforeTheirTableHasCome) {
+  const std::string source =
+      Program::parse("output(input(u8, [256]).take(input(u8, [65536]), 0))").dump("cuda");
+  EXPECT_LT(source.find(")b1)["), source.rfind("finish_copies();"));
+}
+
+// Left to itself, the assembler spills to get from 78 registers to 56.
+TEST_F(CudaKernels, KeepRegistersOutOfMemory) {
+  const Program program = Program::parse(
+      "output(input(u8, [8124096])[None].broadcast_to([3, 8124096]).pad([[0, 1], [2, 3]], mode='edge'))");
+  EXPECT_THAT(program.dump("ptx", {"sm_90"}), testing::HasSubstr(" 0 bytes of stack and spills"));
 }
 
 TEST_F(CudaKernels, StageShortRowsThatManyPointsPickFrom) {

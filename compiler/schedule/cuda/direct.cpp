@@ -1,5 +1,6 @@
 // The schedules with no shared memory: the packs of a box, in row-major order, are dealt out to the threads.
 #include "compiler/schedule/cuda/box_schedule.h"
+#include "compiler/schedule/cuda/footprint.h"
 #include "compiler/schedule/cuda/guard.h"
 #include "compiler/schedule/cuda/pack.h"
 #include "compiler/schedule/cuda/points.h"

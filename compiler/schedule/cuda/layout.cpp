@@ -63,6 +63,8 @@ LayoutChoice weigh(const Layout& layout, llvm::ArrayRef<Sample> samples, double 
 
 /// Gaps within a row help where neighbouring lanes are several vectors apart.
 llvm::SmallVector<int64_t, 4> useful_periods(llvm::ArrayRef<Sample> samples, int64_t vectors) {
+  // They would suit made-up indices by chance alone.
+  if (llvm::any_of(samples, [](const Sample& sample) { return sample.is_made_up; })) return {};
   llvm::SmallVector<int64_t, 4> periods{kVectorsInBanks, 2 * kVectorsInBanks, 4 * kVectorsInBanks};
   for (const int64_t address : samples[0].addresses) {
     const int64_t distance = std::abs(address - samples[0].addresses[0]) / kVectorBytes;

@@ -47,7 +47,7 @@ SweepSampler::Traffic SweepSampler::sample(const Dims& lanes, std::vector<std::v
 /// The points of one warp. Each `variant` is at another step and in another tile.
 std::vector<Dims> SweepSampler::points_of(const Dims& lanes, int64_t warp, int64_t variant) const {
   std::vector<Dims> points;
-  const int rank = counts_.size() / 2;
+  const int rank = (counts_.size() - 1) / 2;
   for (int64_t thread = warp * kWarp; thread < std::min((warp + 1) * kWarp, product_over(lanes)); ++thread) {
     Dims& point = points.emplace_back(coordinates_of(thread, lanes));
     for (int axis = 0; axis < point.size(); ++axis) {

@@ -32,20 +32,32 @@ Stage::Stage(const Nest& nest, const Tile& tile, const Stream& stream, const Foo
       far_(stream.buffer),
       near_(buffer),
       row_counts_(Dims::filled(tile.slot_axis() + 1, 1)),
+      level_axis_(tile.level_axis()),
       repeats_(stream.repeats & footprint.rows),
       row_(arena_->index(0)),
       length_(footprint.row_bytes / size_),
       condition_(arena_->truth(true)),
-      needed_{arena_->index(0), arena_->index(length_)} {
+      needed_{arena_->index(0), arena_->index(length_)},
+      is_exact_(stream.rows == 1 && footprint.level.step == 0) {
   for (int axis = 0; axis < tile.rank(); ++axis) {
     if ((footprint.rows & axis_bit(axis)) == 0) continue;
     row_counts_[axis] = tile.sizes[axis];
     if ((repeats_ & axis_bit(axis)) == 0)
       row_ = row_ * tile.sizes[axis] + arena_->axis(axis, tile.sizes[axis]);
   }
-  Substitution at_first_point(Coordinates(tile.rank(), arena_->index(0)));
   const Expr outer = stream.offset - sum_of(*arena_, footprint.inner);
-  first_ = outer + at_first_point(sum_of(*arena_, footprint.drifting)) + footprint.span.low;
+  first_ = outer + anchor_of(footprint.inner, tile.sizes, *arena_) + footprint.span.low;
+}
+
+/// Puts an axis of its own in the place of a level's terms. Gives the coordinate of a point on it.
+Expr Stage::add_level(const Tile& tile, const Level& level) {
+  if (level.step == 0) return arena_->index(0);
+  const int64_t count = row_counts_[level_axis_] = static_cast<int64_t>(level.span.width()) + 1;
+  const Expr axis = arena_->axis(level_axis_, count), sum = sum_of(*arena_, level.terms);
+  const Expr coordinate = sum - anchor_of(level.terms, tile.sizes, *arena_) - level.span.low;
+  row_ = row_ * count + axis;
+  first_ = first_ + (axis - coordinate) * level.step;
+  return coordinate;
 }
 
 std::optional<Stage> Stage::make(const Nest& nest, const Tile& tile, const Stream& stream, int buffer) {
@@ -64,7 +76,10 @@ std::optional<Stage> Stage::make(const Nest& nest, const Tile& tile, const Strea
     limits.push_back(part);
     if (!llvm::is_contained(tile.edges, part)) within_row = both(within_row, part);
   }
-  for (const Store& member : stream.members) stage.members_.push_back({member, within_row});
+  const Expr level = stage.add_level(tile, footprint.level);
+  for (const Store& member : stream.members)
+    stage.members_.push_back(
+        {member, within_row, level + (footprint.level.is_stencil ? stream.row_of(member) : 0)});
   if (!stage.clip(tile, footprint, limits)) return std::nullopt;
   if (stream.is_store && tile.overlap.halo > 0) {
     const auto [stride, slowest] = footprint.inner.back();
@@ -160,10 +175,18 @@ Stores Stage::redirect(llvm::ArrayRef<Store> stores) const {
   Substitution unreported;
   for (const Expr index : nodes_under(first_, Kind::Lookup))
     unreported.replace(index, rebuild(*arena_, index, {index[0], index[1], arena_->truth(false)}));
+  // The loads of other indices must stay as they are, for their own stages to find them.
+  const auto of_rows = nodes_under(first_, Kind::Load);
+  for (const Member& member : members_)
+    for (const Expr index : nodes_under(member.access.offset, Kind::Load))
+      if (!llvm::is_contained(of_rows, index)) unreported.replace(index, index);
   Stores result(stores);
   Substitution from_copy;
-  for (const auto& [access, condition] : members_) {
-    const Expr offset = layout_.offset_of(row_, unreported(access.offset - start), size_);
+  for (const auto& [access, condition, level] : members_) {
+    Substitution at_level;
+    at_level.set_axis(level_axis_, level);
+    const Expr position = unreported(access.offset - at_level(start));
+    const Expr offset = layout_.offset_of(at_level(row_), position, size_);
     const DType type = access.value->type;
     if (is_store_)
       std::ranges::replace(result, access, Store{StoreKind::Set, near_, offset, access.value, always});

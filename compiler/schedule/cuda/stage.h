@@ -1,13 +1,13 @@
 #pragma once
 
+#include "compiler/schedule/cuda/footprint.h"
 #include "compiler/schedule/cuda/layout.h"
-#include "compiler/schedule/cuda/stream.h"
 #include "compiler/schedule/cuda/sweep.h"
 
 namespace tvjit::cuda {
 
 /// One tile of a box. Of a box of rank `n`, the first `n` axes run within the tile, and the next `n` count
-/// tiles. One more, `slot_axis`, is free for walking along a row.
+/// tiles. Two more are free for walking through a stage: over the values of its level, and along a row.
 struct Tile {
   Dims sizes;
   Stores stores;
@@ -17,7 +17,8 @@ struct Tile {
   Expr before, after;  ///< How many tiles there are on each side, along the axis of the overlap.
 
   [[nodiscard]] int rank() const { return sizes.size(); }
-  [[nodiscard]] int slot_axis() const { return 2 * rank(); }
+  [[nodiscard]] int level_axis() const { return 2 * rank(); }
+  [[nodiscard]] int slot_axis() const { return 2 * rank() + 1; }
 };
 
 /// A copy in shared memory of a stream's footprint. Each row is a run of the aligned vectors of its buffer,
@@ -52,9 +53,11 @@ class Stage {
   struct Member {
     Store access;
     Expr condition;  ///< What else decides whether a load gives 0, where its row is needed.
+    Expr level;      ///< The coordinate of its point on the level axis.
   };
 
   Stage(const Nest& nest, const Tile& tile, const Stream& stream, const Footprint& footprint, int buffer);
+  Expr add_level(const Tile& tile, const Level& level);
   bool clip(const Tile& tile, const Footprint& footprint, llvm::SmallVector<Expr, 4> limits);
   void cut_between_sectors(const Tile& tile, int64_t step);
   [[nodiscard]] int64_t per_vector() const { return kVectorBytes / size_; }
@@ -75,6 +78,7 @@ class Stage {
   llvm::SmallVector<Member, 2> members_;
   Layout layout_;
   Dims row_counts_;  ///< For each axis of the tile.
+  int level_axis_;
   AxisSet repeats_;  ///< The axes along which rows are stored from one copy.
   Expr row_;         ///< The number of a point's row.
   Expr first_;       ///< The offset in the buffer of the row's first element.
@@ -85,7 +89,7 @@ class Stage {
   /// Where the start and the end of those may lie inside a vector. Null is anywhere.
   Bounds is_ragged_;
   /// Whether the first and last needed element are ones that a point accesses.
-  bool is_exact_ = true;
+  bool is_exact_;
 };
 
 }  // namespace tvjit::cuda

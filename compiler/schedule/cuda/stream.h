@@ -5,10 +5,11 @@
 
 #include "compiler/fuse/nest.h"
 
-/// Which memory a tile of points touches.
+/// The accesses of a box, in groups that walk memory together.
 namespace tvjit::cuda {
 
-/// Loads, or stores, that walk one stretch of memory together: their offsets are `offset + k * step`.
+/// Loads, or stores, that walk one stretch of memory together: their offsets are `offset + k * step`. The
+/// loads of a stencil are one stream too, from neighbouring rows.
 struct Stream {
   bool is_store;
   int buffer;
@@ -19,52 +20,30 @@ struct Stream {
   Stores members;
   /// Those of the offset, by increasing step. Steps that are parameters come last.
   llvm::SmallVector<Term, 8> terms;
+  /// The same, but with each remainder as one term, whose atom is a Sum. Its range is less than its parts'.
+  llvm::SmallVector<Term, 8> wrapped_terms;
   /// Of the only store of a box: the axes along which it stores the same values again, whole vectors further
   /// on.
   AxisSet repeats = 0;
+  /// The members lie in this many rows, `pitch` elements apart, and within `reach` of the first's column.
+  int64_t rows = 1;
+  int64_t pitch = 0;
+  Range reach{0, 0};
 
   [[nodiscard]] int64_t count() const { return std::ssize(members); }
+  [[nodiscard]] int64_t row_of(const Store& member) const {
+    return pitch == 0 ? 0 : (member.offset->number - offset->number + pitch / 2) / pitch;
+  }
 };
 
 /// The streams of stores, then those of loads, where each comes before those that its offset needs.
 std::vector<Stream> streams_of(llvm::ArrayRef<Store> stores);
 
+/// `stream` with another offset for its first member. The members themselves stay as they are.
+Stream with_offset(Stream stream, Expr offset);
+
 /// About how many it moves in all, not counting those that an axis merely repeats.
 double bytes_of(const Stream& stream, const Box& box);
-
-inline constexpr int64_t kLongestRowBytes = 32 << 10;
-/// What the unused bytes of a stored sector cost, against those of a loaded one. On an H100, the kernels that
-/// store many sectors in parts are the slow ones.
-inline constexpr int64_t kPartialStore = 4;
-
-/// The memory of a stream in one tile, as rows of equal length. Tiles have a size for each of the first axes.
-struct Footprint {
-  /// The terms that move along a row. The others say where it starts.
-  llvm::SmallVector<Term, 8> inner;
-  /// Those of them that are better bounded by how far they move from the tile's first point than by their
-  /// range.
-  llvm::SmallVector<Term, 8> drifting;
-  /// Where a row lies, in elements, from the outer terms plus the drifting ones at the first point.
-  Range span{0, 0};
-  AxisSet rows = 0;  ///< The axes that choose a row.
-  int64_t row_count = 1;
-  int64_t row_bytes = 0;
-  int64_t unused_bytes = 0;  ///< Of a row's first and last sector, on average.
-  /// The bytes of all rows, plus a charge for each row and for the sectors that it leaves part used.
-  int64_t cost = 0;
-
-  [[nodiscard]] int64_t bytes() const { return row_count * row_bytes; }
-};
-
-/// The cheapest. The rows of a load may have gaps, but those of a store have none.
-Footprint footprint_of(const Stream& stream, const Dims& tile);
-
-/// Tiles may share `halo` coordinates of an axis with the next. Both compute those points, so that each
-/// stored row can pass from one tile to the next between two sectors.
-struct Overlap {
-  int axis = -1;
-  int64_t halo = 0;
-};
 
 /// The axes on which `sizes` is more than 1.
 AxisSet axes_in(const Dims& sizes);

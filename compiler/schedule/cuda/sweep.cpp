@@ -20,7 +20,8 @@ constexpr double kMostWaste = 1.5;
 /// About how many instructions a node takes, apart from moving memory.
 double weight_of(Expr node) {
   switch (node->kind) {
-    case Kind::Lookup: return can_fail(node) ? 10 : 7;
+    case Kind::Lookup:
+      return static_cast<IndexMode>(node->number) == IndexMode::Proven ? 1 : can_fail(node) ? 10 : 7;
     case Kind::Quotient: return 6;
     case Kind::Minimum:
     case Kind::Product:

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/schedule/cuda/guard.h"
+#include "compiler/schedule/cuda/operand.h"
 #include "compiler/schedule/cuda/pack.h"
 #include "compiler/schedule/cuda/sampler.h"
 #include "compiler/schedule/cuda/tile_size.h"
@@ -53,6 +54,10 @@ Tile tile_of(const Box& box, const TilePlan& plan) {
   return tile;
 }
 
+double ratio_of(Expr a, Expr b) {
+  return static_cast<double>(estimate(a)) / static_cast<double>(std::max<int64_t>(estimate(b), 1));
+}
+
 bool loads_any(llvm::ArrayRef<Store> stores, const Stream& stream) {
   const auto loads = nodes_under(roots_of(stores), Kind::Load);
   return llvm::any_of(stream.members,
@@ -66,7 +71,8 @@ class Planner {
       : nest_(nest),
         threads_(threads),
         plan_{sizes, pack, overlap, count_tiles(box, sizes, overlap)},
-        tile_(tile_of(box, plan_)) {}
+        tile_(tile_of(box, plan_)),
+        points_(ratio_of(volume_of(*nest.arena, box), volume_of(*nest.arena, Box{plan_.tiles}))) {}
 
   std::optional<TilePlan> plan() && {
     choose_stages();
@@ -194,7 +200,8 @@ class Planner {
         direct += footprint_of(stream, plan_.sizes).cost;
     for (const Store& store : tile_.stores) stored += product_over(plan_.sizes) * size_of(store.value->type);
     if (direct < staged) plan_.staged_bytes = staged;
-    plan_.work *= threads_ / static_cast<double>(staged + stored);
+    plan_.work *= threads_ / static_cast<double>(staged + stored) *
+                  static_cast<double>(product_over(plan_.sizes)) / points_;
   }
 
   /// Makes the sweeps again, now that the stages have their places.
@@ -219,6 +226,8 @@ class Planner {
   int threads_;
   TilePlan plan_;
   Tile tile_;
+  /// The box's, for each tile. A tile has more, where tiles overhang or overlap.
+  double points_;
   std::vector<Stage> stages_;
   int64_t unpadded_ = 0;  ///< The vectors of all stages.
   std::vector<Dims> transfer_lanes_;

@@ -1,19 +1,16 @@
 #include "compiler/schedule/cuda/tile_size.h"
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 
-#include "compiler/schedule/cuda/pack.h"
+#include "compiler/index/value.h"
+#include "compiler/schedule/cuda/operand.h"
 #include "compiler/schedule/cuda/requests.h"
 
 namespace tvjit::cuda {
 namespace {
 
-constexpr size_t kMostStages = 8;
-/// A load of less than this part of a tile's bytes is left to the cache.
-constexpr int64_t kLeastShare = 20;
-/// A row of less than a sector pays for its copy only if this many points pick from it.
-constexpr int64_t kManyPicks = 8;
 /// Of arithmetic, unrolled in each thread.
 constexpr int64_t kMostOperations = 512;
 /// What a check of an index counts as, since its branch is slow to compile.
@@ -22,6 +19,8 @@ constexpr int64_t kLookupOperations = 56;
 constexpr double kMostLoss = 1.5;
 /// A tile whose traffic is this many times the bytes of its points is worth another search.
 constexpr double kWasteful = 2;
+/// The part of the traffic that must be left, at most, for a trade or for more code to be worth it.
+constexpr double kClearGain = 0.85;
 /// Longer rows store few sectors in parts.
 constexpr int64_t kLongRowBytes = 1024;
 /// By an overlap, as a part of those without it.
@@ -43,9 +42,9 @@ llvm::SmallVector<int64_t, 4> larger_sizes(int64_t size, int64_t pack, Expr exte
 int64_t code_size(llvm::ArrayRef<Expr> nodes, const Dims& tile) {
   int64_t size = 0;
   for (const Expr node : nodes) {
-    const bool is_step = node->kind == Kind::Load || node->kind == Kind::Apply || node->kind == Kind::Cast;
-    if (is_step || node->kind == Kind::Lookup)
-      size += product_over(tile, node->axes) * (is_step ? 1 : kLookupOperations);
+    const bool is_step = node->kind == Kind::Load || node->kind == Kind::Apply || node->kind == Kind::Cast ||
+                         node->kind == Kind::Lookup;
+    if (is_step) size += product_over(tile, node->axes) * (can_fail(node) ? kLookupOperations : 1);
   }
   return size;
 }
@@ -80,8 +79,30 @@ class TileSearch {
         nodes_(nodes_under(roots_of(box.stores))),
         extents_(llvm::map_range(box.extents, estimate)) {}
 
+  Dims best() && {
+    Dims tile = seeded(grown(pack_));
+    if (is_wasteful(tile)) {
+      operations_ *= 2;
+      if (const Dims longer = seeded(tile); gains_clearly(longer, tile))
+        tile = longer;
+      else
+        operations_ = kMostOperations;
+    }
+    if (straighten(tile)) tile = better(tile, grown(pack_));
+    return traded(tile);
+  }
+
+ private:
   /// The traffic for each point.
   [[nodiscard]] double per_point(const Dims& tile) const { return per_point(tile, cost_of(operands_, tile)); }
+
+  [[nodiscard]] Dims better(const Dims& a, const Dims& b) const {
+    return per_point(b) < per_point(a) ? b : a;
+  }
+
+  [[nodiscard]] bool gains_clearly(const Dims& a, const Dims& over) const {
+    return per_point(a) < kClearGain * per_point(over);
+  }
 
   [[nodiscard]] bool is_wasteful(const Dims& tile) const {
     int64_t bytes = 0;
@@ -93,13 +114,29 @@ class TileSearch {
     return fits_threads(tile) && cost_of(operands_, tile).shared_bytes <= effort_.shared_bytes;
   }
 
-  /// Takes the step that saves the most for its size, as long as any fits.
-  [[nodiscard]] Dims grown(Dims tile) const {
+  /// From now on, judges by its usual course each load through a division that has no runs in `tile`. Says
+  /// whether there is one.
+  bool straighten(const Dims& tile) {
+    bool is_any = false;
+    for (Operand& operand : operands_) {
+      const bool divides =
+          llvm::any_of(operand.stream.terms, [](Term term) { return term.atom->kind == Kind::Quotient; });
+      if (!divides || operand.stream.is_store || footprint_of(operand.stream, tile).row_bytes >= kSectorBytes)
+        continue;
+      operand = usual_course(operand.stream);
+      is_any = true;
+    }
+    return is_any;
+  }
+
+  /// Takes the step that saves the most for its size, as long as any fits. The `fixed` axis stays.
+  [[nodiscard]] Dims grown(Dims tile, int fixed = -1) const {
     for (;;) {
       const double current = per_point(tile);
       Dims best;
       double best_gain = -INFINITY;
       for (int axis = box_.rank() - 1; axis >= 0; --axis) {
+        if (axis == fixed) continue;
         for (const int64_t size : larger_sizes(tile[axis], pack_[axis], box_.extents[axis])) {
           Dims larger = tile;
           larger[axis] = size;
@@ -117,7 +154,34 @@ class TileSearch {
     }
   }
 
- private:
+  /// An early step may take room that a later one needs. So this gives up part of one axis for the others,
+  /// for as long as that clearly gains.
+  [[nodiscard]] Dims traded(const Dims& tile) const {
+    Dims best = tile;
+    for (int axis = 0; axis < box_.rank(); ++axis) {
+      const auto half =
+          static_cast<int64_t>(llvm::alignTo(std::bit_ceil<uint64_t>(tile[axis]) / 2, pack_[axis]));
+      for (const int64_t size : {half, pack_[axis]}) {
+        Dims smaller = tile;
+        smaller[axis] = size;
+        if (size > 0 && size < tile[axis]) best = better(best, grown(smaller, axis));
+      }
+    }
+    return gains_clearly(best, tile) ? traded(best) : tile;
+  }
+
+  /// An axis may pay only once it is long, as when its indices come to cover the rows that they pick from.
+  [[nodiscard]] Dims seeded(Dims best) const {
+    for (const int64_t packs : {kWarp, kThreads, 4 * kThreads}) {
+      for (int axis = 0; axis < box_.rank() && is_wasteful(best); ++axis) {
+        Dims seed = pack_;
+        seed[axis] *= packs;
+        if (seed[axis] <= extents_[axis] && fits(seed)) best = better(best, grown(seed));
+      }
+    }
+    return best;
+  }
+
   [[nodiscard]] double per_point(const Dims& tile, const TileCost& cost) const {
     return static_cast<double>(cost.traffic) / useful_points(tile, box_.extents, extents_);
   }
@@ -126,7 +190,7 @@ class TileSearch {
     const int64_t limit = most_points(box_, effort_);
     if (*llvm::max_element(tile) > limit || product_over(tile) > limit) return false;
     return product_over(tile) <= kThreads * product_over(pack_) ||
-           code_size(nodes_, tile) <= kThreads * kMostOperations;
+           code_size(nodes_, tile) <= kThreads * operations_;
   }
 
   const Box& box_;
@@ -135,45 +199,10 @@ class TileSearch {
   std::vector<Operand> operands_;
   llvm::SmallVector<Expr, 32> nodes_;
   llvm::SmallVector<int64_t, 8> extents_;
+  int64_t operations_ = kMostOperations;
 };
 
 }  // namespace
-
-std::vector<Operand> operands_of(const Nest& nest, llvm::ArrayRef<Store> stores, const Dims& pack,
-                                 llvm::ArrayRef<Expr> extents) {
-  std::vector<Operand> operands;
-  for (const Stream& stream : streams_of(stores))
-    operands.push_back({stream, moves_in_vectors(nest, stream, pack, extents)});
-  return operands;
-}
-
-TileCost cost_of(llvm::ArrayRef<Operand> operands, const Dims& tile) {
-  TileCost cost;
-  llvm::SmallVector<Footprint, 4> footprints;
-  int64_t total = 0;
-  for (const Operand& operand : operands) {
-    total += footprints.emplace_back(footprint_of(operand.stream, tile)).bytes();
-    cost.traffic += footprints.back().cost;
-  }
-  for (const auto [number, operand, footprint] : llvm::enumerate(operands, footprints)) {
-    const Stream& stream = operand.stream;
-    const int64_t accessed = product_over(tile, stream.offset->axes) * stream.count() * stream.size;
-    // Each warp asks for what varies along the last axis, even if other warps have done so.
-    const bool is_asked_again = stream.offset->depends_on(tile.size() - 1);
-    const int64_t requested = std::min(accessed * (is_asked_again ? kThreads / kWarp : 1),
-                                       product_over(tile) * stream.count() * stream.size);
-    const bool is_read_again = 4 * accessed > 5 * footprint.bytes();
-    const bool is_thin =
-        footprint.row_bytes < kSectorBytes && accessed < kManyPicks * footprint.row_count * stream.size;
-    if ((operand.moves_in_vectors && !is_read_again) || is_thin ||
-        std::max(footprint.bytes(), requested) * kLeastShare < total || cost.staged.size() == kMostStages)
-      continue;
-    cost.staged.push_back(static_cast<int>(number));
-    cost.shared_bytes += footprint.row_count / product_over(tile, stream.repeats & footprint.rows) *
-                         (footprint.row_bytes + kVectorBytes);
-  }
-  return cost;
-}
 
 int64_t most_points(const Box& box, const Effort& effort) {
   int64_t stored = 0;
@@ -212,21 +241,11 @@ Overlap choose_overlap(const Nest& nest, const Box& box, const Dims& pack, const
 }
 
 Dims choose_tile(const Nest& nest, const Box& box, const Dims& pack, const Effort& effort) {
-  const TileSearch search(nest, box, pack, effort);
-  Dims best = search.grown(pack);
-  // An axis may pay only once it is long, as when its indices come to cover the rows that they pick from.
-  for (const int64_t packs : {kWarp, kThreads, 4 * kThreads}) {
-    for (int axis = 0; axis < box.rank() && search.is_wasteful(best); ++axis) {
-      Dims seed = pack;
-      seed[axis] *= packs;
-      if (seed[axis] > estimate(box.extents[axis]) || !search.fits(seed)) continue;
-      if (const Dims other = search.grown(seed); search.per_point(other) < search.per_point(best))
-        best = other;
-    }
-  }
+  Dims best = TileSearch(nest, box, pack, effort).best();
   for (int axis = 0; axis < box.rank(); ++axis)
-    if (const auto extent = constant_of(box.extents[axis]))
-      best[axis] = balanced(best[axis], pack[axis], *extent);
+    if (const int64_t extent = estimate(box.extents[axis]);
+        constant_of(box.extents[axis]) || (0 < extent && extent < best[axis]))
+      best[axis] = balanced(best[axis], pack[axis], extent);
   return best;
 }
 

@@ -1,4 +1,6 @@
 // The schedule that passes tiles through shared memory.
+#include <llvm/ADT/SetVector.h>
+
 #include "compiler/schedule/cuda/intrinsics.h"
 #include "compiler/schedule/cuda/pack.h"
 #include "compiler/schedule/cuda/points.h"
@@ -74,6 +76,22 @@ void emit_fill(ir::Builder& builder, const ir::Emitter& emit, Value shared, cons
   });
 }
 
+/// Starts the loads that need no stage, of as many steps as there are registers for.
+void load_early(const Nest& nest, PointEmitter& points, llvm::ArrayRef<Stores> steps) {
+  const auto is_staged = [&](Expr load) { return is_shared(nest, load->number); };
+  llvm::SmallSetVector<Expr, 32> early;
+  int64_t bytes = 0;
+  for (const Stores& step : steps) {
+    const size_t before = early.size();
+    for (const Expr load : nodes_under(roots_of(step), Kind::Load))
+      if (llvm::none_of(nodes_under(load, Kind::Load), is_staged) && early.insert(load))
+        bytes += size_of(load->type);
+    if (bytes > kRegistersForLoads * kWordBytes)
+      return points.load_all(early.getArrayRef().take_front(before));
+  }
+  points.load_all(early.getArrayRef());
+}
+
 /// Takes as many steps at a time as there are registers for their loads.
 void run_in_batches(const Nest& nest, PointEmitter& points, llvm::ArrayRef<Stores> steps) {
   int64_t registers = 0;
@@ -110,12 +128,24 @@ void emit_tile(ir::Builder& builder, const TilePlan& plan, Value block, Value sh
                    ir::named(format(plan.sizes[axis] > 1 ? "tile{0}" : "i{0}", axis), locate(tiles[axis])));
   }
   for (const Sweep& fill : plan.fills) emit_fill(builder, emit, shared, fill);
-  if (!plan.fills.empty()) {
+  const auto await_fills = [&] {
     builder.effect(kFinishCopies);
     builder.effect("__syncthreads");
-  }
-  emit_sweep(builder, emit, shared, plan.compute, [&](PointEmitter& points, const Steps& steps) {
-    run_in_batches(builder.nest(), points, steps.unrolled());
+  };
+  // Where no thread sits out the sweep, its own loads can be in flight together with the fills.
+  const bool loads_directly =
+      llvm::any_of(nodes_under(roots_of(plan.compute.stores), Kind::Load),
+                   [&](Expr load) { return !is_shared(builder.nest(), load->number); });
+  const bool overlaps =
+      !plan.fills.empty() && loads_directly && product_over(plan.compute.lanes) == plan.compute.threads;
+  if (!plan.fills.empty() && !overlaps) await_fills();
+  emit_sweep(builder, emit, shared, plan.compute, [&](PointEmitter& points, const Steps& all) {
+    const std::vector<Stores> steps = all.unrolled();
+    if (overlaps) {
+      load_early(builder.nest(), points, steps);
+      await_fills();
+    }
+    run_in_batches(builder.nest(), points, steps);
   });
   if (!plan.drains.empty()) builder.effect("__syncthreads");
   for (const Sweep& drain : plan.drains)
