@@ -6,7 +6,8 @@ namespace {
 Expr with_made_up_indices(Expr offset) {
   Substitution made_up;
   for (const Expr lookup : nodes_under(offset, Kind::Lookup)) {
-    SumBuilder hash(*offset->arena, lookup->hash % 4096);
+    // Unlike the node's own hash, its extent does not depend on the order in which expressions were made.
+    SumBuilder hash(*offset->arena, estimate(lookup[1]) % 4096);
     for (const Expr axis : nodes_under(lookup, Kind::Axis)) hash.add(axis, 7919 + 104729 * axis->number);
     const Expr mixed = bitwise(Op::BitwiseXor, hash.build(), quotient(hash.build() * 31, 97));
     made_up.replace(lookup, remainder(mixed, std::max<int64_t>(estimate(lookup[1]), 1)));
