@@ -106,7 +106,7 @@ TEST_F(CudaKernels, StageTheRowsOfAStencilOnce) {
 TEST_F(CudaKernels, StageEachRowThatIndicesMayPick) {
   expect_schedule(
       "output(input(f32, [24, 3001]).take_along_axis(input(i32, [50, 3001], values=[-24, 24]), 0))",
-      "staged in 12672 bytes");
+      "a tile of [32, 32]");
 }
 
 // Its range, and not the sum of its parts', lets the row fit.

@@ -54,8 +54,8 @@ LayoutChoice weigh(const Layout& layout, llvm::ArrayRef<Sample> samples, double 
       const int turns =
           turns_of(layout, llvm::ArrayRef(sample.addresses).drop_front(first).take_front(lanes), shift);
       choice.worst_conflict = std::max(choice.worst_conflict, turns);
-      choice.cost +=
-          sample.weight * (turns - 1) * (turns + (sample.is_made_up ? 1 : 0) > kHarmlessConflict ? 8 : 1);
+      // Those of made-up indices are mostly chance, and so count for no more than their cycles.
+      choice.cost += sample.weight * (turns - 1) * (turns > kHarmlessConflict && !sample.is_made_up ? 8 : 1);
     }
   }
   return choice;

@@ -31,7 +31,7 @@ inline constexpr int kHarmlessConflict = 2;
 struct Sample {
   int width;
   double weight;    ///< How many such accesses a block makes.
-  bool is_made_up;  ///< Whether it depends on loaded indices, so that others will be worse.
+  bool is_made_up;  ///< Whether it depends on loaded indices.
   llvm::SmallVector<int64_t, kWarp> addresses;
 };
 
