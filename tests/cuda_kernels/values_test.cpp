@@ -115,6 +115,13 @@ TEST_F(CudaKernels, StageARowThatIsIndexedThroughARemainder) {
                   "loads staged in 16000 bytes");
 }
 
+TEST_F(CudaKernels, StageARowThatIsIndexedThroughADivision) {
+  expect_schedule(
+      "x = input(f32, [65535]).windows(0, 3, 2).reshape(-1, 1057); "
+      "output(x.take(input(i32, [1024], values=[0, 1057]), 1))",
+      "loads staged");
+}
+
 // The rows of the indices are gathered too, and take 4,096 of these bytes.
 TEST_F(CudaKernels, StageIndicesThatAreGathered) {
   expect_schedule(

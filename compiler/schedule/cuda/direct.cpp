@@ -52,13 +52,15 @@ Walk walk_of(const Box& box, const Dims& pack) {
 
 /// Whether neighbouring points load from anywhere in a large range, which no schedule can help.
 bool is_scattered(const Stream& stream, int lanes) {
+  Dims row = Dims::filled(lanes + 1, 1);
+  row[lanes] = kThreads;
   return !stream.is_store && llvm::any_of(stream.terms, [&](Term far) {
     if (!far.atom->contains(Kind::Lookup) || !far.atom->depends_on(lanes)) return false;
     const auto is_near = [&](Term term) {
       return term.atom->kind == Kind::Axis && !far.atom->depends_on(static_cast<int>(term.atom->number)) &&
              std::abs(term.coefficient) < kSectorBytes / stream.size;
     };
-    return (far.atom->range * far.coefficient).width() * stream.size > kLongestRowBytes &&
+    return (span_of(far.atom, row).first * far.coefficient).width() * stream.size > kLongestRowBytes &&
            llvm::none_of(stream.terms, is_near);
   });
 }

@@ -39,7 +39,7 @@ class Drift {
       if (!numerator.is_bounded()) return {};
       return {floor_div(numerator.low, index[1]->number), ceil_div(numerator.high, index[1]->number)};
     }
-    if (index->kind != Kind::Minimum) return {};
+    if (index->kind != Kind::Minimum) return index->range + index->range * -1;
     const Range a = of(index[0]), b = of(index[1]);
     return {std::min(a.low, b.low), std::max(a.high, b.high)};
   }
@@ -47,13 +47,6 @@ class Drift {
   const Dims& tile_;
   llvm::SmallDenseMap<Expr, Range, 8> known_;
 };
-
-/// The values that an atom takes in a tile, and whether they count from that at its first point.
-std::pair<Range, bool> span_of(Expr atom, const Dims& tile) {
-  const Range drift = Drift(tile).of(atom);
-  const bool drifts = atom->kind == Kind::Axis || drift.width() < atom->range.width();
-  return {drifts ? drift : atom->range, drifts};
-}
 
 AxisSet axes_of(llvm::ArrayRef<Term> terms) {
   AxisSet axes = 0;
@@ -134,6 +127,12 @@ int64_t unused_bytes(const Stream& stream, const Footprint& footprint, const Dim
 }
 
 }  // namespace
+
+std::pair<Range, bool> span_of(Expr atom, const Dims& tile) {
+  const Range drift = Drift(tile).of(atom);
+  const bool drifts = atom->kind == Kind::Axis || drift.width() < atom->range.width();
+  return {drifts ? drift : atom->range, drifts};
+}
 
 Footprint footprint_of(const Stream& stream, const Dims& tile) {
   const AxisSet tiled = axes_in(tile);

@@ -39,6 +39,9 @@ struct Footprint {
 /// The cheapest. The rows of a load may have gaps, but those of a store have none.
 Footprint footprint_of(const Stream& stream, const Dims& tile);
 
+/// The values that an atom takes in a tile, and whether they count from that at its first point.
+std::pair<Range, bool> span_of(Expr atom, const Dims& tile);
+
 /// What the span of some terms counts from: the value at the tile's first point of those that are better
 /// bounded by how far they move from there than by their range.
 Expr anchor_of(llvm::ArrayRef<Term> terms, const Dims& tile, Arena& arena);
