@@ -41,7 +41,8 @@ constexpr std::array kHelpers{
   return pair;
 #else
   const unsigned l = __float_as_uint(low), h = __float_as_uint(high);
-  return __byte_perm(low == low ? l + 0x7fff + (l >> 16 & 1) : ~0u, high == high ? h + 0x7fff + (h >> 16 & 1) : ~0u, 0x7632);
+  return __byte_perm(low == low ? l + 0x7fff + (l >> 16 & 1) : 0x7fffffff,
+                     high == high ? h + 0x7fff + (h >> 16 & 1) : 0x7fffffff, 0x7632);
 #endif
 })"},
     Helper{kFmaHalves,

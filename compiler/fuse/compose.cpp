@@ -234,7 +234,9 @@ Expr Composer::indices_inside(const GraphNode& node, const Point& point) {
 
 Expr Composer::coordinate(int indices, Expr index, Expr extent, IndexMode mode, Expr guard) {
   const Expr result = lookup(index, extent, mode, guard);
-  if (result->operands.size() == 1 && can_fail(result[0])) checks_.push_back({result[0], indices});
+  // An index that folds may leave the Lookup of an earlier gather, which has a check of its own.
+  if (result->operands.size() == 1 && can_fail(result[0]) && result[0][0] == index)
+    checks_.push_back({result[0], indices});
   return result;
 }
 

@@ -32,14 +32,13 @@ bool continues(const Stream& stream, const Store& member) {
 bool joins_stencil(Stream& stream, const Stream& next) {
   const int64_t distance = next.offset->number - stream.offset->number;
   const int64_t widest = kWidestStencilBytes / stream.size;
+  if (!stream.reach.within(-widest, widest)) return false;
   for (const auto [coefficient, atom] : stream.terms) {
     const int64_t pitch = std::abs(coefficient);
     if (atom->kind != Kind::Axis || pitch <= 2 * widest || (stream.rows > 1 && pitch != stream.pitch))
       continue;
     const int64_t column = distance - stream.rows * pitch;
-    if (!(next.reach + Range{column, column}).within(-widest, widest) ||
-        !stream.reach.within(-widest, widest))
-      continue;
+    if (!(next.reach + Range{column, column}).within(-widest, widest)) continue;
     stream.members.append(next.members);
     stream.reach = {std::min(stream.reach.low, column),
                     std::max(stream.reach.high, column + next.reach.high)};
