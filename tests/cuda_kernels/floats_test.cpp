@@ -1,6 +1,7 @@
 // The GPU's instructions for small floats against the host's formulas.
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include <gmock/gmock.h>
@@ -40,8 +41,8 @@ class SmallFloats : public testing::Test {
 // Every value meets a random one, a near one, itself and its negative.
 TEST_F(SmallFloats, ComputeInPairsAsTheyDoAlone) {
   std::mt19937 random(1);
-  std::vector<uint16_t> bits;
-  for (int k = 0; k < 4 << 16; ++k) bits.push_back(k);
+  std::vector<uint16_t> bits(4 << 16);
+  std::iota(bits.begin(), bits.end(), 0);
   for (uint32_t k = 0; k < 4 << 16; ++k)
     bits.push_back(std::array<uint64_t, 4>{random(), k + random() % 600 - 300, k, k ^ 0x8000}[k >> 16]);
   for (const char* type : {"f16", "bf16"})
@@ -62,8 +63,8 @@ TEST_F(SmallFloats, RoundAndOverflow) {
 }
 
 TEST_F(SmallFloats, WidenEveryByte) {
-  std::vector<uint8_t> bits;
-  for (int k = 0; k < 4096; ++k) bits.push_back(k);
+  std::vector<uint8_t> bits(4096);
+  std::iota(bits.begin(), bits.end(), 0);
   for (const char* type : {"f8e4m3", "f8e5m2"})
     expect_as_on_host(format("output(bits.bitcast({0}).astype(bf16))", type), bits);
 }
