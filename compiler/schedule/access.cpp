@@ -3,6 +3,20 @@
 #include <numeric>
 
 namespace tvjit {
+namespace {
+
+/// The factor of the plainest term that moves along `axis`: for a gather, the stride of the indexed axis.
+int64_t plainest_factor(Expr offset, int axis) {
+  std::pair best{true, INT64_MAX};
+  for (const Term term : terms_of(offset)) {
+    if (!term.atom->depends_on(axis)) continue;
+    const int64_t scale = term.atom->kind == Kind::Product ? estimate(index_of(term.atom[0])) : 1;
+    best = std::min(best, {term.atom->contains(Kind::Lookup), std::abs(term.coefficient * scale)});
+  }
+  return best.second;
+}
+
+}  // namespace
 
 std::vector<Access> accesses_of(llvm::ArrayRef<Store> stores, int rank) {
   std::vector<Access> accesses;
@@ -19,6 +33,20 @@ std::vector<Access> accesses_of(llvm::ArrayRef<Store> stores, int rank) {
 int alignment_of(const Buffer& buffer, Expr offset, DType type) {
   const int64_t elements = std::gcd<int64_t>(known_divisor(offset), buffer.alignment);
   return std::min(static_cast<int>(elements) * size_of(type), buffer.alignment);
+}
+
+int64_t middle_step(Expr offset, int axis, llvm::ArrayRef<int64_t> middle) {
+  if (offset->contains(Kind::Lookup)) return plainest_factor(offset, axis);
+  Evaluator at(offset);
+  llvm::SmallVector<int64_t, 8> point(middle);
+  int64_t least = INT64_MAX;
+  for (int64_t place = -2, before = 0; place <= 2; ++place) {
+    point[axis] = middle[axis] + place;
+    const int64_t here = at(point, offset->arena->typical_parameters());
+    if (place > -2 && here != before) least = std::min(least, std::abs(here - before));
+    before = here;
+  }
+  return least == INT64_MAX ? plainest_factor(offset, axis) : least;
 }
 
 }  // namespace tvjit

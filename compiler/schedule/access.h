@@ -32,4 +32,7 @@ std::vector<Access> accesses_of(llvm::ArrayRef<Store> stores, int rank);
 /// `type`.
 int alignment_of(const Buffer& buffer, Expr offset, DType type);
 
+/// How far an offset that has no stride moves in the middle of an axis, where borders play no part.
+int64_t middle_step(Expr offset, int axis, llvm::ArrayRef<int64_t> middle);
+
 }  // namespace tvjit

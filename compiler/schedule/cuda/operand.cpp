@@ -1,8 +1,8 @@
 #include "compiler/schedule/cuda/operand.h"
 
+#include "compiler/schedule/access.h"
 #include "compiler/schedule/cuda/pack.h"
-#include "compiler/schedule/cuda/probe.h"
-#include "compiler/support/hash.h"
+#include "compiler/schedule/cuda/requests.h"
 
 namespace tvjit::cuda {
 namespace {
@@ -15,27 +15,11 @@ constexpr int64_t kManyPicks = 8;
 
 }  // namespace
 
-Operand usual_course(const Stream& load) {
-  constexpr int kSamples = 9;
-  constexpr int64_t kFurthest = 4096;
-  const auto axes = nodes_under(load.offset, Kind::Axis);
-  Probe probe(load.offset, 1);
+Operand usual_course(const Stream& load, llvm::ArrayRef<int64_t> extents) {
+  const auto middle = llvm::to_vector<8>(llvm::map_range(extents, [](int64_t extent) { return extent / 2; }));
   SumBuilder offset(*load.offset->arena, load.offset->number);
-  for (const Expr along : axes) {
-    std::array<int64_t, kSamples> steps{};
-    for (int sample = 0; sample < kSamples; ++sample) {
-      Dims point = Dims::filled(kMaxAxes, 0);
-      for (const Expr axis : axes)
-        point[axis->number] = static_cast<int64_t>(mix(sample, axis->number) %
-                                                   std::clamp<int64_t>(axis->range.high, 1, kFurthest));
-      const int64_t here = probe.address(point);
-      ++point[along->number];
-      const Wide step = Wide{probe.address(point)} - here;
-      steps[sample] = static_cast<int64_t>(std::min<Wide>(std::max(step, -step), INT32_MAX));
-    }
-    std::ranges::sort(steps);
-    offset.add(along, std::max<int64_t>(steps[kSamples / 2], 1));
-  }
+  for (const Expr axis : nodes_under(load.offset, Kind::Axis))
+    offset.add(axis, middle_step(load.offset, static_cast<int>(axis->number), middle));
   return {with_offset(load, offset.build()), /*moves_in_vectors=*/true};
 }
 

@@ -15,7 +15,7 @@ std::vector<Operand> operands_of(const Nest& nest, llvm::ArrayRef<Store> stores,
 
 /// The affine load that one through a division follows between its jumps. No stage can hold that, but a tile
 /// that suits it lets neighbouring lanes load neighbouring elements.
-Operand usual_course(const Stream& load);
+Operand usual_course(const Stream& load, llvm::ArrayRef<int64_t> extents);
 
 struct TileCost {
   llvm::SmallVector<int, 8> staged;  ///< The operands that are worth passing through shared memory.

@@ -17,10 +17,10 @@ Expr with_made_up_indices(Expr offset) {
 
 }  // namespace
 
-Probe::Probe(Expr offset, int width)
-    : evaluator_(with_made_up_indices(offset)),
-      parameters_(offset->arena->typical_parameters()),
-      width_(width) {}
+Probe::Probe(const Request& request)
+    : evaluator_(with_made_up_indices(request.offset)),
+      parameters_(request.offset->arena->typical_parameters()),
+      width_(request.width) {}
 
 int64_t Probe::address(const Dims& point) {
   // A point past the end of an axis may have any offset.

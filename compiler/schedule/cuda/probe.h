@@ -8,9 +8,7 @@ namespace tvjit::cuda {
 /// Works out the offset of a request, with made-up values for the indices that it loads.
 class Probe {
  public:
-  /// `offset` counts in units of `width` bytes.
-  Probe(Expr offset, int width);
-  explicit Probe(const Request& request) : Probe(request.offset, request.width) {}
+  explicit Probe(const Request& request);
 
   /// Where the access starts, in bytes. `point` has a coordinate for each axis that the request uses.
   int64_t address(const Dims& point);

@@ -123,7 +123,7 @@ class TileSearch {
           llvm::any_of(operand.stream.terms, [](Term term) { return term.atom->kind == Kind::Quotient; });
       if (!divides || operand.stream.is_store || footprint_of(operand.stream, tile).row_bytes >= kSectorBytes)
         continue;
-      operand = usual_course(operand.stream);
+      operand = usual_course(operand.stream, extents_);
       is_any = true;
     }
     return is_any;

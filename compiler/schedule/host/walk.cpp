@@ -16,32 +16,6 @@ bool is_loaded_along(Expr expr, int axis) {
   return llvm::any_of(nodes_under(expr, Kind::Load), [&](Expr load) { return load->depends_on(axis); });
 }
 
-/// The factor of the plainest term that moves along `axis`: for a gather, the stride of the indexed axis.
-int64_t plainest_factor(Expr offset, int axis) {
-  std::pair best{true, INT64_MAX};
-  for (const Term term : terms_of(offset)) {
-    if (!term.atom->depends_on(axis)) continue;
-    const int64_t scale = term.atom->kind == Kind::Product ? estimate(index_of(term.atom[0])) : 1;
-    best = std::min(best, {term.atom->contains(Kind::Lookup), std::abs(term.coefficient * scale)});
-  }
-  return best.second;
-}
-
-/// The step in the middle of the axis, where borders play no part.
-int64_t middle_step(Expr offset, int axis, llvm::ArrayRef<int64_t> middle) {
-  if (offset->contains(Kind::Lookup)) return plainest_factor(offset, axis);
-  Evaluator at(offset);
-  llvm::SmallVector<int64_t, 8> point(middle);
-  int64_t least = INT64_MAX;
-  for (int64_t place = -2, before = 0; place <= 2; ++place) {
-    point[axis] = middle[axis] + place;
-    const int64_t here = at(point, offset->arena->typical_parameters());
-    if (place > -2 && here != before) least = std::min(least, std::abs(here - before));
-    before = here;
-  }
-  return least == INT64_MAX ? plainest_factor(offset, axis) : least;
-}
-
 Motion motion_along(const Access& access, int axis) {
   if (is_loaded_along(access.offset, axis) || is_loaded_along(access.condition, axis)) return Motion::Loaded;
   if (!access.strides[axis] || access.condition->depends_on(axis)) return Motion::Irregular;
