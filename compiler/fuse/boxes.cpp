@@ -14,7 +14,6 @@ constexpr size_t kMaxStores = 8;
 /// Boxes run apart from each other, so a cache line that two of them share is fetched twice and written in
 /// parts. That is rare enough if the cut axis spans this many bytes.
 constexpr int64_t kLongRun = 4096;
-constexpr int64_t kLine = 64;
 
 /// The bytes that the first store moves with each step along `axis`, or 0 if that varies.
 int64_t bytes_per_step(const Region& region, int axis) {
@@ -29,7 +28,7 @@ bool splits_cleanly(const Region& region, const Cut& cut) {
   if (Wide{step} * extent >= kLongRun) return true;
   return llvm::all_of(cut.parts_of({0, extent - 1}), [&](Range part) {
     const int64_t bytes = (part.high + 1 - part.low) * step;
-    return bytes % kLine == 0 && bytes >= 2 * kLine;
+    return bytes % kLineBytes == 0 && bytes / kLineBytes >= 2;
   });
 }
 

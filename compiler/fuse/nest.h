@@ -98,6 +98,9 @@ llvm::SmallVector<Expr, 8> roots_of(llvm::ArrayRef<Store> stores);
 Stores substitute(llvm::ArrayRef<Store> stores, Substitution& substitution);
 /// The number of points.
 Expr volume_of(Arena& arena, const Box& box);
+/// Of a cache line.
+inline constexpr int kLineBytes = 64;
+
 /// About how many bytes the kernel loads and stores.
 int64_t estimated_bytes(const Nest& nest);
 /// From this estimate on, a nest outgrows the caches. No kernel serves nests on both sides of it.

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "compiler/fuse/nest.h"
 #include "compiler/index/range.h"
 #include "compiler/support/hash.h"
 
@@ -17,7 +18,6 @@ constexpr int kPiecewiseDepth = 12;
 constexpr int kWorthStoring = 20;
 
 /// A gather of runs shorter than a line, from more memory than this, misses the caches with each run.
-constexpr int64_t kLineBytes = 64;
 constexpr int64_t kCachedBytes = 4 << 20;
 /// Such a gather is stored if another takes this many times its elements from it. Fused, each of those would
 /// miss once more.
@@ -177,10 +177,11 @@ class Partitioner {
         uses = {start_kernel(node.inputs[k == 0 || split == Split::ManyParts ? k : node.inputs.size() - 1])};
       else if (split != Split::None && k == 0)
         uses = {start_kernel(index)};
+      const bool picks_from_input = k == 0 && is_scattered(graph_, node);
       for (Use use : uses) {
         if (!keeps_coordinates(node.primitive)) use.path = mix(mix(use.path, index), k);
         if (is_piecewise(node.primitive)) ++use.piecewise_depth;
-        if (k == 0 && is_scattered(graph_, node))
+        if (picks_from_input)
           use.picks = std::min(elements_of(node), static_cast<double>(kernels_[use.kernel].points));
         if (node.primitive == Primitive::Concat && use.picks > 0)
           use.picks *= elements_of(graph_[node.inputs[k]]) / std::max(elements_of(node), 1.0);

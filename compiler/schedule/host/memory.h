@@ -5,8 +5,6 @@
 /// Small helpers for the code that touches memory.
 namespace tvjit::host {
 
-inline constexpr int kLineBytes = 64;
-
 /// Buffers by number: the nest's own, then one of scratch on the stack, which the boxes use in turn.
 class Memories {
  public:
