@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "tvjit/device.h"
+#include "tvjit/binding.h"
 
 namespace tvjit {
 
@@ -20,7 +20,21 @@ struct Storage {
   Device device;
   bool is_placeholder = false;  ///< It stands for memory that is not there yet, and no back end sees it.
   std::atomic<uint64_t> version = 0;  ///< Grows before each write to its tensor, which outdates any copy.
+
+  // Of memory that a binding shares with other code
+  Lender* lender = nullptr;
+  std::atomic<int> exports = 0;           ///< Those that live, and through which it can be written.
+  std::atomic<uint64_t> last_export = 0;  ///< Its number among `exports_made`.
+  static inline constinit std::atomic<uint64_t> exports_made = 0;
+  /// The last large copy that a value took, and of which address. The GraphLock guards these.
+  std::weak_ptr<Storage> last_copy;
+  uintptr_t last_copy_from = 0;
 };
+
+/// Throws if the memory is borrowed, and its lender has moved it.
+inline void check_in_place(const Storage& storage) {
+  if (storage.lender) storage.lender->check_in_place();
+}
 
 /// Addresses are worked with as integers, since many lie on a GPU, and some only stand for memory.
 inline uintptr_t address_of(const Storage& storage) { return reinterpret_cast<uintptr_t>(storage.data); }

@@ -6,7 +6,8 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <exception>
+#include <future>
+#include <memory>
 #include <system_error>
 
 #include <llvm/Support/FileSystem.h>
@@ -75,26 +76,26 @@ std::string library_folder() {
   return folder;
 }
 
-void run_on_large_stack(llvm::function_ref<void()> work) {
-  struct Call {
-    llvm::function_ref<void()> work;
-    std::exception_ptr error;
-  } call{work, nullptr};
+void start_on_large_stack(std::function<void()> work) {
+  using Work = std::function<void()>;
   const auto run = [](void* argument) -> void* {
-    auto& call = *static_cast<Call*>(argument);
-    try {
-      call.work();
-    } catch (...) {
-      call.error = std::current_exception();
-    }
+    (*std::unique_ptr<Work>(static_cast<Work*>(argument)))();
     return nullptr;
   };
+  auto owned = std::make_unique<Work>(std::move(work));
   pthread_t thread;
-  if (const int error = start_thread(thread, size_t{32} << 20, run, &call))
+  if (const int error = start_thread(thread, size_t{32} << 20, run, owned.get()))
     fail<DeviceError>("cannot start a thread to compile on: {0}; raise the limit on threads or memory",
                       std::generic_category().message(error));
-  pthread_join(thread, nullptr);
-  if (call.error) std::rethrow_exception(call.error);
+  std::ignore = owned.release();
+  pthread_detach(thread);
+}
+
+void run_on_large_stack(llvm::function_ref<void()> work) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(work);
+  std::future<void> done = task->get_future();
+  start_on_large_stack([task] { (*task)(); });
+  done.get();
 }
 
 bool start_daemon(void* (*run)(void*), void* argument) {

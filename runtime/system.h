@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -21,6 +22,9 @@ std::string library_folder();
 
 /// Runs `work` on a thread with the deep stack that compilers need, waits for it, and throws what it threw.
 void run_on_large_stack(llvm::function_ref<void()> work);
+
+/// Starts `work` on such a thread, and does not wait. It must not throw.
+void start_on_large_stack(std::function<void()> work);
 
 /// Starts a thread that takes no signals and is never joined. Returns whether the system allowed it.
 bool start_daemon(void* (*run)(void*), void* argument);

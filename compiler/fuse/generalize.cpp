@@ -107,9 +107,17 @@ class Walk {
     words(result.size());
     for (Store& store : result) {
       words(store.kind, store.buffer);
-      for (Expr* part : {&store.offset, &store.value, &store.condition}) *part = expr(*part);
+      store.offset = offset(store.offset);
+      for (Expr* part : {&store.value, &store.condition}) *part = expr(*part);
     }
     return result;
+  }
+
+  /// That of a single element is an offset like any other, which may be 0.
+  Expr offset(Expr old) {
+    if (old->kind != Kind::Sum || !old->operands.empty()) return expr(old);
+    words(-3);
+    return number(old->number, 0, Role::Offset);
   }
 
   Expr expr(Expr old) {
@@ -131,7 +139,8 @@ class Walk {
   Expr operation(Expr old) {
     words(old->type, old->number, old->operands.size());
     llvm::SmallVector<Expr, 3> operands;
-    for (Expr operand : old->operands) operands.push_back(expr(operand));
+    for (Expr operand : old->operands) 
+      operands.push_back(old->kind == Kind::Load && operands.empty() ? offset(operand) : expr(operand));
     if (old->kind == Kind::Lookup) operands[1] = bounded_extent(old, operands[1]);
     if (!arena_) return {};
     if (old->kind != Kind::Axis) return rebuild(*arena_, old, operands);
@@ -216,6 +225,13 @@ Assumptions NestPattern::first_assumptions() const {
   for (const auto& [magnitude, least, role] : numbers_)
     assumptions.push_back(role == Role::Varying ? Assumption{false, std::gcd(magnitude, kLargestFactor)}
                                                 : Assumption{true, magnitude});
+  return assumptions;
+}
+
+Assumptions NestPattern::loosen(Assumptions assumptions, int64_t step) const {
+  for (auto [assumption, number] : llvm::zip_equal(assumptions, numbers_))
+    if (number.role != Role::Size && (number.role == Role::Offset || number.least == 0))
+      assumption = {false, std::gcd(std::gcd(number.magnitude, step), kLargestFactor)};
   return assumptions;
 }
 

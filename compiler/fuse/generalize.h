@@ -41,6 +41,8 @@ class NestPattern {
 
   /// For a structure at first sight: all constants, but for a long outermost extent and the like.
   [[nodiscard]] Assumptions first_assumptions() const;
+  /// `assumptions`, less all that they say of offsets beyond being multiples of `step`.
+  [[nodiscard]] Assumptions loosen(Assumptions assumptions, int64_t step) const;
   /// The strongest that follow from `earlier` and hold for this nest too.
   [[nodiscard]] Assumptions weaken(Assumptions earlier) const;
 

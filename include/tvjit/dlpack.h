@@ -46,6 +46,10 @@ struct ExportOptions {
   bool read_only = false;
   /// Whether the consumer takes negative strides. NumPy does, but PyTorch aborts.
   bool negative_strides = false;
+  /// Whether values copy what they read of the memory while the consumer has it, as after `export_guarded`.
+  bool guards_values = false;
+  /// Says that the tensor is itself a copy which was made for this export, so that it is marked as one.
+  bool is_copy = false;
 };
 
 /// Evaluates `tensor` and shares its memory, so that a write by the consumer is a write to the tensor, and

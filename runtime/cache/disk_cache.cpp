@@ -105,11 +105,12 @@ void DiskCache::write(const Digest& key, llvm::StringRef code) const {
 
   const std::string entry = checksum(key, code) + code.str();
   const std::string path = path_of(key);
-  std::string draft = path + ".XXXXXX";
-  const int file = mkostemp(draft.data(), O_CLOEXEC);
+  // A draft could be left behind. An entry that is cut short fails its checksum, and is written again.
+  unlink(path.c_str());
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   const bool whole = file >= 0 && ::write(file, entry.data(), entry.size()) == std::ssize(entry);
-  if (file < 0 || close(file) != 0 || !whole || rename(draft.c_str(), path.c_str()) != 0) {
-    if (file >= 0) unlink(draft.c_str());
+  if (file < 0 || close(file) != 0 || !whole) {
+    if (file >= 0) unlink(path.c_str());
     report(path, "cannot be written");
   }
 

@@ -2,6 +2,7 @@
 #include "runtime/backend.h"
 #include "runtime/dlpack/abi.h"
 #include "runtime/tensor/evaluate.h"
+#include "runtime/tensor/write.h"
 #include "tvjit/dlpack.h"
 
 namespace tvjit {
@@ -24,8 +25,10 @@ bool is_reversed(Shape& shape) {
 Shared choose_memory(const Tensor& tensor, const ExportOptions& options, bool has_flags) {
   const auto copied = [&](uint64_t flags) { return Shared{tensor.copy().memory(), flags | dl::kCopied}; };
   if (options.copy == Copy::Always) return copied(0);
+  if (options.is_copy) return {export_memory(tensor), dl::kCopied};
 
-  Memory memory = options.read_only ? tensor.memory() : export_memory(tensor);
+  Memory memory = options.read_only       ? tensor.memory()
+ : options.guards_values ? export_guarded(tensor, /*may_copy=*/false) : export_memory(tensor);
   const char* obstacle = nullptr;
   if (is_reversed(memory.shape) && !options.negative_strides)
     obstacle = "it has negative strides, which not every consumer takes";
@@ -74,14 +77,15 @@ Managed* export_as(const Tensor& tensor, const ExportOptions& options) {
 
 Memory export_memory(const Tensor& tensor) {
   Node* node = &Node::of(tensor);
-  bool is_read_only = false, is_alone = false;
+  Pins lazy;
+  bool is_read_only = false;
   {
     const GraphLock lock;
-    is_read_only = node->root->is_read_only;
-    is_alone = !node->root->storage && node->root->held_members == 1;
+    is_read_only = refusal_of(*node->root) != nullptr;
+    // Nobody can tell an alias that is held alone from a value, so only its own elements are computed.
+    if (!node->root->storage) lazy.add(lock, node->root->held_members == 1 ? *node : *node->root);
   }
-  // Nobody can tell such an alias from a value, so only its own elements are computed, in row-major order.
-  if (is_alone) evaluate(node, Demand::Fresh);
+  evaluate(lazy.nodes(), Demand::Fresh);
   return tensor.memory(/*writable=*/!is_read_only);
 }
 

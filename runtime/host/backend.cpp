@@ -6,10 +6,12 @@
 #include "compiler/support/fail.h"
 #include "runtime/counters.h"
 #include "runtime/fault.h"
+#include "runtime/guest.h"
 #include "runtime/host/compiler.h"
 #include "runtime/host/page_pool.h"
 #include "runtime/host/thread_pool.h"
 #include "runtime/lazy.h"
+#include "runtime/stack.h"
 #include "runtime/toolchain.h"
 
 namespace tvjit {
@@ -74,6 +76,18 @@ struct WithTail {
   std::byte** tail;
 };
 
+/// Runs `task` over ranges that cover `[0, bytes)`, on as many threads as are worth waking.
+void for_byte_ranges(size_t bytes, RangeTask task) {
+  constexpr int64_t block = 4 << 10, least_for_a_thread = 128 << 10;
+  const auto size = static_cast<int64_t>(bytes);
+  if (size < 2 * least_for_a_thread) return task(0, size);
+  run_long([&] {
+    const auto threads = static_cast<int>(std::min<int64_t>(size / least_for_a_thread, host_target().threads));
+    run_in_parallel((size - 1) / block + 1, threads,
+                    [&](int64_t first, int64_t last) { task(first * block, std::min(last * block, size)); });
+  });
+}
+
 void copy_bytes(void* destination, const void* source, size_t bytes) {
   if (bytes > 0) std::memmove(destination, source, bytes);
 }
@@ -133,11 +147,19 @@ class HostBackend final : public Backend {
     if (launch.fault_argument >= 0)
       launch.arguments[launch.fault_argument] = reinterpret_cast<uintptr_t>(&fault);
     ++counters.launches;
-    if (launch.shape.threads <= 1 || items == 1)
-      entry(arguments, 0, items);
-    else
-      run_in_parallel(items, std::min(launch.shape.threads, host_target().threads),
-                      [&](int64_t first, int64_t last) { entry(arguments, first, last); });
+    const auto run = [&](int64_t first, int64_t last) {
+      run_with_ample_stack([&] { entry(arguments, first, last); });
+    };
+    const int threads = launch.shape.threads <= 1 ? 1 : std::min(launch.shape.threads, host_target().threads);
+    const int64_t round = std::max<int64_t>((items - 1) / launch.rounds + 1, threads);
+    for (int64_t start = 0; start < items; start += round) {
+      if (start > 0) check_interrupt();
+      const int64_t count = std::min(round, items - start);
+      if (threads == 1 || count == 1)
+        run(start, start + count);
+      else
+        run_in_parallel(count, threads, [&](int64_t first, int64_t last) { run(start + first, start + last); });
+    }
     if (fault.state != FaultRecord::Clear) throw IndexError(describe(fault));
   }
 
@@ -153,6 +175,18 @@ class HostBackend final : public Backend {
 };
 
 }  // namespace
+
+void copy_on_host(std::byte* to, const std::byte* from, size_t bytes) {
+  for_byte_ranges(bytes, [&](int64_t first, int64_t last) { copy_bytes(to + first, from + first, last - first); });
+}
+
+bool are_equal_on_host(const std::byte* a, const std::byte* b, size_t bytes) {
+  std::atomic<bool> are_equal = true;
+  for_byte_ranges(bytes, [&](int64_t first, int64_t last) {
+    if (are_equal && std::memcmp(a + first, b + first, last - first) != 0) are_equal = false;
+  });
+  return are_equal;
+}
 
 Backend& host_backend() {
   static constinit Lazy<HostBackend> backend;

@@ -3,6 +3,8 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/text/source.h"
+#include "runtime/guest.h"
+#include "runtime/system.h"
 #include "runtime/inspect/subject.h"
 #include "runtime/program/value.h"
 #include "runtime/tensor/recording.h"
@@ -80,9 +82,13 @@ std::string dump(const std::vector<Tensor>& outputs, std::string_view stage, con
     annotations.names.try_emplace(node, label.name);
     if (label.values) annotations.values.try_emplace(node, values_text(*label.values));
   }
-  return print_stage(
-      Subject(recorded.graph, evaluated.graph, annotations, cuda_target(options.arch), options.source),
-      stage);
+  std::string text;
+  run_on_large_stack([&] {
+    const Compiling compiling;
+    text = print_stage(
+        Subject(recorded.graph, evaluated.graph, annotations, cuda_target(options.arch), options.source), stage);
+  });
+  return text;
 }
 
 }  // namespace tvjit

@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "runtime/program/interpreter.h"
+#include "runtime/stack.h"
 
 namespace tvjit {
 
@@ -15,7 +16,9 @@ struct Program::State {
 
   [[nodiscard]] text::Source source() const { return {file_name, text}; }
   [[nodiscard]] program::Trace trace(std::span<const Tensor> tensors = {}) const {
-    return program::interpret(source(), syntax, tensors);
+    program::Trace found;
+    run_with_ample_stack([&] { found = program::interpret(source(), syntax, tensors); });
+    return found;
   }
 };
 
@@ -45,7 +48,7 @@ Program Program::parse(std::string text, std::string file_name) {
   state->text = std::move(text);
   state->file_name = std::move(file_name);
   const text::Source source = state->source();
-  state->syntax = text::parse(source);
+  run_with_ample_stack([&] { state->syntax = text::parse(source); });
   const program::Trace trace = state->trace();
   if (trace.outputs.empty())
     source.fail_at(source.text.substr(llvm::StringRef(source.text).rtrim().size()),

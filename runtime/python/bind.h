@@ -10,10 +10,12 @@ using TensorClass = nb::class_<Tensor>;
 void bind_tensor(nb::module_& module, TensorClass& tensor);
 void bind_operations(nb::module_& module, TensorClass& tensor);
 void bind_elementwise(nb::module_& module, TensorClass& tensor);
-void bind_indexing(TensorClass& tensor);
+void bind_numbers(TensorClass& tensor);
+void bind_indexing(nb::module_& module, TensorClass& tensor);
 void bind_buffer(nb::module_& module, TensorClass& tensor);
 void bind_dlpack(nb::module_& module, TensorClass& tensor);
-void bind_function(nb::module_& module);
+void bind_program(nb::module_& module);
+void bind_jit(nb::module_& module);
 void bind_dsl(nb::module_& module);
 
 }  // namespace tvjit::python

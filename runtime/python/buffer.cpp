@@ -4,26 +4,14 @@
 #include <bit>
 
 #include "runtime/python/bind.h"
-#include "runtime/python/work.h"
-#include "tvjit/dlpack.h"
+#include "runtime/python/ndarray.h"
+#include "runtime/python/numbers.h"
+#include "runtime/python/source.h"
 
 namespace tvjit::python {
 namespace {
 
 using namespace nb::literals;
-
-/// A hold on another object's memory, which any thread may let go.
-struct Buffer {
-  Buffer() { view.obj = nullptr; }
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() {
-    if (!view.obj || !nb::is_alive()) return;
-    if (const nb::gil_scoped_acquire gil; gil) PyBuffer_Release(&view);
-  }
-
-  Py_buffer view;
-};
 
 /// Reads a format of the module `struct`.
 std::optional<DType> dtype_of_format(const Py_buffer& view) {
@@ -40,19 +28,36 @@ std::optional<DType> dtype_of_format(const Py_buffer& view) {
   return is_among("?") ? find_dtype(TypeKind::Bool, size) : std::nullopt;
 }
 
-/// Fills in extents and strides, if the elements are aligned and whole elements apart.
-bool read_layout(const Py_buffer& view, Shape& shape) {
-  const auto size = static_cast<size_t>(view.itemsize);
-  for (int axis = 0; axis < view.ndim; ++axis) shape.dims.push_back(view.shape[axis]);
-  if (!view.strides || view.len == 0) {
+/// Borrows memory whose strides count bytes, if the elements are aligned and whole elements apart.
+Tensor borrow_strided(Memory memory, int rank, const Py_ssize_t* extents, const Py_ssize_t* strides) {
+  const auto size = static_cast<size_t>(size_of(memory.dtype));
+  Shape& shape = memory.shape;
+  for (int axis = 0; axis < rank; ++axis) shape.dims.push_back(extents[axis]);
+  const bool is_empty = std::ranges::count(shape.dims, 0) > 0;
+  if (!strides || is_empty) {
     shape = Shape(shape.dims);
   } else {
-    for (int axis = 0; axis < view.ndim; ++axis) {
-      if (view.shape[axis] > 1 && (view.strides[axis] & (size - 1)) != 0) return false;
-      shape.strides.push_back(view.strides[axis] >> std::countr_zero(size));
+    for (int axis = 0; axis < rank; ++axis) {
+      if (extents[axis] > 1 && (strides[axis] & (size - 1)) != 0) return {};
+      shape.strides.push_back(strides[axis] >> std::countr_zero(size));
     }
   }
-  return view.len == 0 || (reinterpret_cast<uintptr_t>(view.buf) & (std::min<size_t>(size, 8) - 1)) == 0;
+  if (!is_empty && (reinterpret_cast<uintptr_t>(memory.data) & (std::min<size_t>(size, 8) - 1)) != 0) return {};
+  return Tensor::borrow(std::move(memory));
+}
+
+Tensor borrow_ndarray(const NdArray& array, const std::shared_ptr<Source>& source) {
+  const std::optional<DType> dtype = array.dtype();
+  if (!dtype) return {};
+  return borrow_strided({.data = array.data, .dtype = *dtype, .read_only = !array.can_be_written(), .owner = source},
+                        array.rank, array.extents, array.strides);
+}
+
+/// Fills in `view`, and gives the type of its elements.
+std::optional<DType> open_buffer(nb::handle object, Py_buffer& view) {
+  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_RECORDS_RO) == 0) return dtype_of_format(view);
+  PyErr_Clear();
+  return std::nullopt;
 }
 
 /// The bytes that an evaluated tensor spans, for NumPy to look at.
@@ -68,31 +73,15 @@ struct Bytes {
   std::shared_ptr<void> owner;
 };
 
-}  // namespace
-
-Tensor borrow_buffer(nb::handle object, std::optional<DType> dtype) {
-  if (!PyObject_CheckBuffer(object.ptr())) return {};
-  auto buffer = std::make_shared<Buffer>();
-  const Py_buffer& view = buffer->view;
-  if (PyObject_GetBuffer(object.ptr(), &buffer->view, PyBUF_RECORDS_RO) != 0) {
-    PyErr_Clear();
-    return {};
-  }
-  if (!dtype) dtype = dtype_of_format(view);
-  Memory memory{.data = view.buf, .read_only = view.readonly != 0};
-  if (!dtype || size_of(*dtype) != view.itemsize || !read_layout(view, memory.shape)) return {};
-  memory.dtype = *dtype;
-  memory.owner = std::move(buffer);
-  return Tensor::borrow(std::move(memory));
-}
-
-nb::object to_numpy(const Tensor& tensor, bool only_reads) {
+/// Evaluates `tensor` into a NumPy array. One that `only_reads`, and at once, may show a source's memory.
+nb::object to_numpy(const Tensor& tensor, bool only_reads, bool may_copy) {
   Memory memory = run_on(tensor.device(), [&] {
     const Tensor on_host = tensor.to(Device::cpu());
-    return only_reads ? on_host.memory() : export_memory(on_host);
+    return only_reads ? on_host.memory() : export_guarded(on_host, may_copy);
   });
-  const nb::module_ numpy = nb::module_::import_("numpy");
-  const nb::object dtype = to_python(memory.dtype).attr("dtype");
+  memory.read_only |= only_reads;
+  static const nb::handle numpy = interop("numpy").release();
+  const nb::object dtype = in_python([&] { return nb::getattr(to_python(memory.dtype), "dtype"); });
   if (tensor.size() == 0) return numpy.attr("empty")(to_python(tensor.shape()), dtype);
   const int size = size_of(memory.dtype);
   const OffsetSpan span = memory.shape.span();
@@ -103,28 +92,56 @@ nb::object to_numpy(const Tensor& tensor, bool only_reads) {
                                to_python(memory.shape.strides));
 }
 
+}  // namespace
+
+Tensor borrow_buffer(nb::handle object, Terms terms) {
+  if (!PyObject_CheckBuffer(object.ptr())) return {};
+  const auto source = std::make_shared<Source>();
+  Tensor tensor;
+  if (const NdArray* array = NdArray::of(object)) {
+    if (!array->is_plain()) interop("check_subclass", object);
+    tensor = borrow_ndarray(*array, source);
+  } else if (const std::optional<DType> dtype = open_buffer(object, source->view)) {
+    const Py_buffer& view = source->view;
+    tensor = borrow_strided({.data = view.buf, .dtype = *dtype, .read_only = view.readonly != 0, .owner = source},
+                            view.ndim, view.shape, view.strides);
+  }
+  if (tensor.defined()) source->attach(tensor, object, terms);
+  return tensor;
+}
+
+Tensor from_numpy_scalar(nb::handle object) {
+  if (!is_numpy_scalar(object)) return {};
+  Source source;
+  const std::optional<DType> dtype = open_buffer(object, source.view);
+  if (!dtype || source.view.ndim != 0 || kind_of(*dtype) == TypeKind::Complex) return {};
+  return full(*dtype, {}, read_number(source.view.buf, *dtype));
+}
+
 void bind_buffer(nb::module_& module, TensorClass& tensor) {
   static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(Bytes::get_buffer)}, {}};
   const nb::class_<Bytes> bytes(module, "_Bytes", nb::type_slots(slots), nb::is_final());
 
   module.def(
       "_from_buffer",
-      [](nb::handle object, std::optional<DType> dtype) {
-        Tensor borrowed = borrow_buffer(object, dtype);
+      [](nb::handle object, bool is_lent) {
+        Tensor borrowed = borrow_buffer(object, is_lent ? Terms::Lent : Terms::Shared);
         return borrowed.defined() ? nb::cast(std::move(borrowed)) : nb::object(nb::none());
       },
-      "obj"_a.none(), "dtype"_a = nb::none(),
-      nb::sig("def _from_buffer(obj: object, dtype: tvjit._dtypes.DType | None = None) -> Tensor | None"));
+      "obj"_a.none(), "is_lent"_a, nb::sig("def _from_buffer(obj: object, is_lent: bool) -> Tensor | None"));
+  module.def("_to_numpy", to_numpy, "x"_a, nb::kw_only(), "only_reads"_a = false, "may_copy"_a = true,
+             nb::sig("def _to_numpy(x: Tensor, *, only_reads: bool = False, may_copy: bool = True) "
+                     "-> tvjit._types.NDArray"));
 
   tensor
       .def(
-          "numpy", [](const Tensor& x) { return to_numpy(x, /*only_reads=*/false); },
+          "numpy", [](const Tensor& x) { return to_numpy(x, /*only_reads=*/false, /*may_copy=*/true); },
           nb::sig("def numpy(self) -> tvjit._types.NDArray"),
           "Evaluates, and gives a NumPy array: the same memory on the host, and a copy from a GPU.")
       .def(
           "__array__",
           [](nb::handle self, nb::handle dtype, nb::handle copy) {
-            return interop("to_array")(self, dtype, copy);
+            return interop("to_array", self, dtype, copy);
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none(),
           nb::sig("def __array__(self, dtype: typing.Any = None, copy: bool | None = None) "
@@ -132,9 +149,15 @@ void bind_buffer(nb::module_& module, TensorClass& tensor) {
       .def(
           "__array_ufunc__",
           [](nb::handle /*self*/, const nb::args& arguments, const nb::kwargs& options) {
-            return interop("apply_ufunc")(*arguments, **options);
+            return interop("apply_ufunc", arguments, options);
           },
-          nb::sig("def __array_ufunc__(self, *args: typing.Any, **kwargs: typing.Any) -> typing.Any"));
+          nb::sig("def __array_ufunc__(self, *args: typing.Any, **kwargs: typing.Any) -> typing.Any"))
+      .def(
+          "__array_function__",
+          [](nb::handle /*self*/, nb::handle function, nb::handle /*types*/, nb::handle arguments,
+             nb::handle options) { return interop("apply_function", function, arguments, options); },
+          nb::sig("def __array_function__(self, function: typing.Any, types: typing.Any, args: typing.Any, "
+                  "kwargs: typing.Any, /) -> typing.Any"));
 }
 
 }  // namespace tvjit::python

@@ -4,11 +4,11 @@
 
 namespace tvjit::python {
 
-/// The memory that `object` shows through the buffer protocol, read as `dtype` if that is given. No tensor if
-/// it shows none, or if its type, byte order, alignment or strides rule that out.
-Tensor borrow_buffer(nb::handle object, std::optional<DType> dtype = std::nullopt);
+/// The memory of a NumPy array, or what `object` shows through the buffer protocol. No tensor if it shows none,
+/// or if its type, byte order, alignment or strides rule that out.
+Tensor borrow_buffer(nb::handle object, Terms terms);
 
-/// Evaluates `tensor` into a NumPy array. One that is only read, and at once, may show a source's memory.
-nb::object to_numpy(const Tensor& tensor, bool only_reads);
+/// One of NumPy's real scalars, as a tensor that takes no memory. No tensor for anything else.
+Tensor from_numpy_scalar(nb::handle object);
 
 }  // namespace tvjit::python

@@ -5,6 +5,7 @@
 
 #include "runtime/python/buffer.h"
 #include "runtime/python/dlpack.h"
+#include "runtime/python/ndarray.h"
 
 namespace tvjit::python {
 namespace {
@@ -25,26 +26,46 @@ Scalar to_wide_integer(nb::handle object) {
 
 }  // namespace
 
-nb::object interop(const char* name) { return nb::module_::import_("tvjit._interop").attr(name); }
+nb::handle interop_module() {
+  // No import works once Python has begun to exit, so the package makes the first call.
+  static PyObject* module = nullptr;
+  if (!module) module = nb::module_::import_("tvjit._interop").release().ptr();
+  return module;
+}
+
+nb::object call_method(nb::handle object, nb::handle name) {
+  return in_python([&] { return object.attr(name)(); });
+}
+
+PyTypeObject* LoadedType::find() {
+  if (!key_) key_ = PyUnicode_InternFromString(module_);
+  static PyObject* const modules = Py_NewRef(PyImport_GetModuleDict());
+  if (PyObject* module = PyDict_GetItem(modules, key_))
+    if (nb::object type = nb::getattr(module, name_, nb::none()); PyType_Check(type.ptr()))
+      type_ = reinterpret_cast<PyTypeObject*>(type.release().ptr());
+  return type_;
+}
 
 void load_dtypes() {
   const nb::module_ module = nb::module_::import_("tvjit._dtypes");
   for (size_t k = 0; k < kDTypes.size(); ++k)
-    dtype_objects[k] = module.attr("as_dtype")(std::string(kDTypes[k].name).c_str()).release();
+    dtype_objects[k] = nb::getattr(module, std::string(kDTypes[k].name).c_str()).release();
 }
 
 nb::handle to_python(DType dtype) { return dtype_objects[static_cast<int>(dtype)]; }
 
+bool is_dtype(nb::handle object) { return object.type().is(dtype_objects[0].type()); }
+
 nb::tuple to_python(const Dims& dims) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(dims.size()));
-  for (int k = 0; k < dims.size(); ++k) PyTuple_SET_ITEM(tuple.ptr(), k, nb::int_(dims[k]).release().ptr());
+  for (int k = 0; k < dims.size(); ++k) NB_TUPLE_SET_ITEM(tuple.ptr(), k, nb::int_(dims[k]).release().ptr());
   return tuple;
 }
 
 nb::tuple to_python(std::vector<Tensor> tensors) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(tensors)));
   for (int k = 0; k < std::ssize(tensors); ++k)
-    PyTuple_SET_ITEM(tuple.ptr(), k, nb::cast(std::move(tensors[k])).release().ptr());
+    NB_TUPLE_SET_ITEM(tuple.ptr(), k, nb::cast(std::move(tensors[k])).release().ptr());
   return tuple;
 }
 
@@ -57,8 +78,24 @@ std::optional<Scalar> as_number(nb::handle object) {
   PyObject* raw = object.ptr();
   if (PyBool_Check(raw)) return raw == Py_True;
   if (PyLong_Check(raw)) return to_wide_integer(object);
-  if (!PyObject_CheckBuffer(raw) && PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
+  if (!PyObject_CheckBuffer(raw) && PyFloat_Check(raw)) return PyFloat_AsDouble(raw);
   return std::nullopt;
+}
+
+bool is_numpy_scalar(nb::handle object) {
+  static LoadedType generic{"numpy", "generic"};
+  return generic.has(object);
+}
+
+bool is_array(nb::handle object) {
+  PyObject* raw = object.ptr();
+  if (as_tensor(object) || NdArray::of(object)) return true;
+  if (raw == Py_None || PyLong_Check(raw) || PyFloat_Check(raw) || PyBytes_Check(raw) || PyUnicode_Check(raw) ||
+      is_numpy_scalar(object))
+    return false;
+  if (PyObject_CheckBuffer(raw)) return true;
+  static const nb::handle name = PyUnicode_InternFromString("__dlpack__");
+  return !PyType_Check(raw) && nb::hasattr(object, name);
 }
 
 bool is_array_like(nb::handle object) {
@@ -99,7 +136,7 @@ Dims to_dims(const nb::args& arguments) {
 DType to_dtype(nb::handle object) {
   for (size_t k = 0; k < kDTypes.size(); ++k)
     if (object.is(dtype_objects[k])) return kDTypes[k].type;
-  return to_dtype(interop("as_dtype")(object));
+  return to_dtype(interop("as_dtype", object));
 }
 
 Device to_device(nb::handle object) { return Device::parse(nb::str(object).c_str()); }
@@ -111,18 +148,17 @@ Scalar to_scalar(nb::handle object) {
   return *number;
 }
 
-Tensor to_tensor(nb::handle object) {
+Tensor to_tensor(nb::handle object, Terms terms) {
   if (const Tensor* tensor = as_tensor(object)) return *tensor;
   // NumPy's scalars have buffers too, but are no sequences, and belong to no device.
-  if (PySequence_Check(object.ptr()))
-    if (Tensor tensor = borrow_buffer(object); tensor.defined()) return tensor;
-  if (Tensor tensor = borrow_by_exchange(object); tensor.defined()) return tensor;
-  return nb::cast<Tensor>(interop("operand")(object));
+  Tensor tensor = PySequence_Check(object.ptr()) ? borrow_buffer(object, terms) : from_numpy_scalar(object);
+  if (!tensor.defined()) tensor = borrow_by_exchange(object, terms);
+  return tensor.defined() ? std::move(tensor) : nb::cast<Tensor>(interop("operand", object));
 }
 
 std::vector<Tensor> to_tensors(nb::handle sequence) {
   std::vector<Tensor> tensors;
-  for (const nb::handle item : sequence) tensors.push_back(to_tensor(item));
+  for (const nb::handle item : in_python([&] { return nb::tuple(sequence); })) tensors.push_back(to_tensor(item));
   return tensors;
 }
 
@@ -132,15 +168,25 @@ Operand to_operand(nb::handle object) {
   return to_tensor(object);
 }
 
+const OpenNumber* as_open_number(nb::handle object) {
+  static const nb::handle type = nb::type<OpenNumber>();
+  return object.type().is(type) ? nb::inst_ptr<OpenNumber>(object) : nullptr;
+}
+
+Operand to_open_operand(nb::handle object) {
+  const OpenNumber* number = as_open_number(object);
+  return number ? number->tensor : to_operand(object);
+}
+
 Tensor to_indices(nb::handle object, const Tensor& source) {
   if (const Tensor* tensor = as_tensor(object)) return *tensor;
   if (!source.device().is_cuda() && PyObject_CheckBuffer(object.ptr())) return to_tensor(object);
-  return nb::cast<Tensor>(interop("indices")(object, source.device().to_string().c_str()));
+  return nb::cast<Tensor>(interop("indices", object, source.device().to_string().c_str()));
 }
 
 Operand to_values(nb::handle object, const Tensor& destination) {
-  if (!is_list_or_tuple(object) && !PyComplex_CheckExact(object.ptr())) return to_operand(object);
-  return nb::cast<Tensor>(interop("constant")(to_python(destination.dtype()), object));
+  if (!is_list_or_tuple(object) && !PyComplex_CheckExact(object.ptr())) return to_open_operand(object);
+  return nb::cast<Tensor>(interop("constant", to_python(destination.dtype()), object));
 }
 
 }  // namespace tvjit::python

@@ -5,21 +5,51 @@
 #include <string_view>
 #include <vector>
 
-#include <nanobind/nanobind.h>
-
+#include "runtime/python/work.h"
 #include "tvjit/tensor.h"
 
 /// How Python objects become the arguments of the C++ API. All of it needs the GIL.
 namespace tvjit::python {
 
-namespace nb = nanobind;
+/// Calls a function of the module `tvjit._interop`, which holds the conversions that need not be quick.
+nb::handle interop_module();
+template <class... Arguments>
+nb::object interop(const char* name, const Arguments&... arguments) {
+  return in_python([&] { return interop_module().attr(name)(arguments...); });
+}
 
-/// A function of the module `tvjit._interop`, which holds the conversions that need not be quick.
-nb::object interop(const char* name);
+/// Calls a method that takes no arguments, by its interned name.
+nb::object call_method(nb::handle object, nb::handle name);
+
+/// A type of a library that tvjit does not import. No object has it before somebody else does.
+class LoadedType {
+ public:
+  constexpr LoadedType(const char* module, const char* name) : module_(module), name_(name) {}
+
+  /// Null until then.
+  PyTypeObject* get() { return type_ ? type_ : find(); }
+  bool has(nb::handle object) { return object.ptr() && get() && PyObject_TypeCheck(object.ptr(), type_); }
+
+ private:
+  PyTypeObject* find();
+
+  const char *module_, *name_;
+  PyObject* key_ = nullptr;
+  PyTypeObject* type_ = nullptr;
+};
+
+/// On what terms tvjit has another library's memory.
+enum class Terms : uint8_t {
+  Shared,      ///< Values copy what they read of it, for as long as other code can write it.
+  Lent,        ///< The user answers for leaving it alone.
+  ForOneCall,  ///< No Python code runs until tvjit is done with it.
+};
 
 /// Looks up the dtype objects, once.
 void load_dtypes();
 nb::handle to_python(DType dtype);
+/// Whether `object` is one of those.
+bool is_dtype(nb::handle object);
 nb::tuple to_python(const Dims& dims);
 nb::tuple to_python(std::vector<Tensor> tensors);
 
@@ -27,6 +57,9 @@ nb::tuple to_python(std::vector<Tensor> tensors);
 const Tensor* as_tensor(nb::handle object);
 /// A Python bool, int or float. NumPy's scalars are none of these, since they have a type of their own.
 std::optional<Scalar> as_number(nb::handle object);
+bool is_numpy_scalar(nb::handle object);
+/// Whether `object` is surely one array, and no scalar of NumPy's.
+bool is_array(nb::handle object);
 /// Whether `to_tensor` knows the type of `object`.
 bool is_array_like(nb::handle object);
 
@@ -40,9 +73,17 @@ DType to_dtype(nb::handle object);
 Device to_device(nb::handle object);
 Scalar to_scalar(nb::handle object);
 /// Shares the memory of an array. Where that takes a copy, the copy is read-only, so that no write is lost.
-Tensor to_tensor(nb::handle object);
+Tensor to_tensor(nb::handle object, Terms terms = Terms::Shared);
 std::vector<Tensor> to_tensors(nb::handle sequence);
 Operand to_operand(nb::handle object);
+/// A number that a function under `jit` was given, while it is recorded for all values of that. Whatever could
+/// depend on its value raises, so only `to_open_operand` gets at it.
+struct OpenNumber {
+  Tensor tensor;
+};
+const OpenNumber* as_open_number(nb::handle object);
+/// As `to_operand`, for an operation that treats a weak tensor just as it does a number.
+Operand to_open_operand(nb::handle object);
 /// Indices into `source`, moved to its device if another library has them on the host.
 Tensor to_indices(nb::handle object, const Tensor& source);
 /// Values to store in `destination`. As in NumPy, a list is read as its type.
@@ -88,7 +129,7 @@ using ArrayLike = Converted<nb::handle, struct ArrayLikeTag>;
     }                                                                   \
     explicit operator Value() const {                                   \
       using namespace tvjit::python;                                    \
-      return Value(__VA_ARGS__);                                        \
+      return in_python([&] { return Value(__VA_ARGS__); });             \
     }                                                                   \
     handle given;                                                       \
   }

@@ -3,13 +3,17 @@
 
 #include "runtime/dlpack/abi.h"
 #include "runtime/python/bind.h"
-#include "runtime/python/work.h"
+#include "runtime/python/source.h"
 #include "tvjit/dlpack.h"
 
 namespace tvjit::python {
 namespace {
 
 using namespace nb::literals;
+
+constexpr const char* kHiddenCopy =
+    "cannot write into this array: tvjit has only a read-only copy of it, since it is unaligned, byte-swapped, "
+    "oddly strided or negated, or its library made one. Use asarray(array, copy=True), and assign that back";
 
 template <class Managed>
 struct Capsule {
@@ -40,12 +44,46 @@ struct Capsule {
   }
 };
 
-Tensor from_capsule(nb::handle capsule, Device device, bool legacy_is_read_only) {
+/// Takes over `managed`, which describes the memory of `producer`.
+template <class Managed>
+Tensor adopt(Managed* managed, nb::handle producer, Terms terms, bool legacy_is_read_only = false) {
+  // The producer's deleter needs the GIL, so the library gets another.
+  struct Import {
+    Source source;
+    dl::Versioned versioned{.major = dl::kMajor, .flags = dl::kReadOnly};
+  };
+  auto* import = new Import;
+  import->source.release = [managed] { release_dlpack(managed); };
+  dl::Versioned& versioned = import->versioned;
+  if constexpr (Capsule<Managed>::kIsVersioned) {
+    const auto& given = *reinterpret_cast<const dl::Versioned*>(managed);
+    versioned.major = given.major;
+    versioned.minor = given.minor;
+    if (given.major == dl::kMajor) versioned = given;
+  } else {
+    versioned.array = reinterpret_cast<const dl::Legacy*>(managed)->array;
+    if (!legacy_is_read_only) versioned.flags = 0;
+  }
+  versioned.context = import;
+  versioned.deleter = [](dl::Versioned* self) { delete static_cast<Import*>(self->context); };
+  Tensor tensor = from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(&versioned));
+  if ((versioned.flags & dl::kCopied) == 0)
+    import->source.attach(tensor, producer, terms);
+  else if (terms == Terms::Lent)
+    throw nb::buffer_error("the producer has made a copy, but copy=False was given");
+  else
+    refuse_writes(tensor, kHiddenCopy);
+  return tensor;
+}
+
+Tensor from_capsule(nb::handle capsule, nb::handle producer, Device device, bool legacy_is_read_only,
+                    bool is_lent) {
+  const Terms terms = is_lent ? Terms::Lent : Terms::Shared;
   Streams streams;
   streams.add(device);
-  if (auto* managed = Capsule<DLManagedTensorVersioned>::take(capsule)) return from_dlpack(managed);
+  if (auto* managed = Capsule<DLManagedTensorVersioned>::take(capsule)) return adopt(managed, producer, terms);
   if (auto* managed = Capsule<DLManagedTensor>::take(capsule))
-    return from_dlpack(managed, legacy_is_read_only);
+    return adopt(managed, producer, terms, legacy_is_read_only);
   throw TypeError("__dlpack__ did not return an unused DLPack capsule");
 }
 
@@ -54,7 +92,8 @@ std::optional<Stream> consumer_stream(nb::handle stream, Device device) {
   if (stream.is_none()) return Stream{};
   const int64_t handle = to_integer(stream);
   if (handle == -1) return std::nullopt;
-  if (!device.is_cuda()) throw ValueError("__dlpack__: a tensor on the host takes no stream");
+  // Some versions of PyTorch name the default stream when they ask for a copy on the host.
+  if (!device.is_cuda() && handle != 1) throw ValueError("__dlpack__: a tensor on the host takes no stream");
   if (handle <= 0) throw ValueError("__dlpack__: 0 names no stream; the legacy default stream is 1");
   return handle == 1 ? Stream{} : reinterpret_cast<Stream>(handle);  // NOLINT(performance-no-int-to-ptr)
 }
@@ -67,11 +106,14 @@ nb::object to_capsule(const Tensor& x, nb::handle stream, nb::handle max_version
   const bool moves = !dl_device.is_none() && nb::tuple(dl_device).not_equal(dlpack_device(x.device()));
   ExportOptions options{.copy = copy.is_none()    ? Copy::IfNeeded
                                 : nb::bool_(copy) ? Copy::Always
-                                                  : Copy::Never};
+                                                  : Copy::Never,
+                        .guards_values = true,
+                        .is_copy = moves};
   if (moves && (options.copy == Copy::Never || nb::tuple(dl_device).not_equal(dlpack_device(Device::cpu()))))
     throw nb::buffer_error("a tensor leaves its device only as a copy on the host; move it with to()");
+  if (moves) options.copy = Copy::IfNeeded;
   const Device device = moves ? Device::cpu() : x.device();
-  options.stream = consumer_stream(stream, device);
+  options.stream = moves ? std::nullopt : consumer_stream(stream, device);
   try {
     if (is_versioned)
       return Capsule<DLManagedTensorVersioned>::wrap(
@@ -97,25 +139,37 @@ struct Exchange {
 
 /// A subclass may mean something else by its memory, so an inherited table does not count.
 const Exchange* exchange_of(nb::handle object) {
-  static const nb::handle key = PyUnicode_InternFromString("__dlpack_c_exchange_api__");
-  PyObject* attributes = Py_TYPE(object.ptr())->tp_dict;
-  PyObject* capsule = attributes ? PyDict_GetItem(attributes, key.ptr()) : nullptr;
+  static PyObject* last_type = nullptr;
+  static const Exchange* last = nullptr;
+  if (object.type().is(last_type)) return last;
+  const nb::object capsule = object.type().attr("__dict__").attr("get")("__dlpack_c_exchange_api__");
   constexpr const char* kName = "dlpack_exchange_api";
-  if (!PyCapsule_IsValid(capsule, kName)) return nullptr;
-  const auto* exchange = static_cast<const Exchange*>(PyCapsule_GetPointer(capsule, kName));
-  return exchange->major == dl::kMajor ? exchange : nullptr;
+  if (!PyCapsule_IsValid(capsule.ptr(), kName)) return nullptr;
+  const auto* exchange = static_cast<const Exchange*>(PyCapsule_GetPointer(capsule.ptr(), kName));
+  if (exchange->major != dl::kMajor) return nullptr;
+  last = exchange;
+  Py_XDECREF(std::exchange(last_type, Py_NewRef(object.type().ptr())));
+  return exchange;
 }
 
 /// What a tensor of PyTorch may carry beside its memory, and its table ignores.
 bool has_hidden_state(nb::handle object) {
-  return nb::hasattr(object, "is_neg") &&
-         (nb::bool_(object.attr("requires_grad")) || nb::bool_(object.attr("is_conj")()) ||
-          nb::bool_(object.attr("is_neg")()));
+  static const nb::handle is_neg = PyUnicode_InternFromString("is_neg"),
+                          is_conj = PyUnicode_InternFromString("is_conj"),
+                          requires_grad = PyUnicode_InternFromString("requires_grad");
+  return nb::hasattr(object, is_neg) &&
+         (nb::bool_(object.attr(requires_grad)) || nb::bool_(call_method(object, is_conj)) ||
+          nb::bool_(call_method(object, is_neg)));
+}
+
+bool is_aligned(const dl::Array& array) {
+  const int alignment = std::clamp(array.element.bits / 8, 1, 8);
+  return (reinterpret_cast<uintptr_t>(array.data) + array.byte_offset) % alignment == 0;
 }
 
 }  // namespace
 
-Tensor borrow_by_exchange(nb::handle object) {
+Tensor borrow_by_exchange(nb::handle object, Terms terms) {
   const Exchange* exchange = exchange_of(object);
   if (!exchange || has_hidden_state(object)) return {};
   DLManagedTensorVersioned* exported = nullptr;
@@ -126,7 +180,8 @@ Tensor borrow_by_exchange(nb::handle object) {
   const auto release = [](DLManagedTensorVersioned* unused) { release_dlpack(unused); };
   std::unique_ptr<DLManagedTensorVersioned, decltype(release)> managed(exported);
   const dl::Array& array = reinterpret_cast<const dl::Versioned*>(exported)->array;
-  if (array.place == dl::Place::Host) return from_dlpack(managed.release());
+  if (!is_aligned(array)) return {};
+  if (array.place == dl::Place::Host) return adopt(managed.release(), object, terms);
   if (array.place != dl::Place::Cuda) return {};
 
   const Device device = Device::cuda(array.device_index);
@@ -134,13 +189,21 @@ Tensor borrow_by_exchange(nb::handle object) {
   streams.add(device);
   Stream theirs = nullptr;
   if (exchange->current_stream(array.place, device.index, &theirs) == 0 && theirs == current_stream(device))
-    return from_dlpack(managed.release());
+    return adopt(managed.release(), object, terms);
   PyErr_Clear();
   return {};
 }
 
 void bind_dlpack(nb::module_& module, TensorClass& tensor) {
   module.def("_from_capsule", from_capsule);
+  module.def(
+      "_from_exchange",
+      [](nb::handle object, bool is_lent) {
+        Tensor borrowed = borrow_by_exchange(object, is_lent ? Terms::Lent : Terms::Shared);
+        return borrowed.defined() ? nb::cast(std::move(borrowed)) : nb::object(nb::none());
+      },
+      "obj"_a.none(), "is_lent"_a, nb::sig("def _from_exchange(obj: object, is_lent: bool) -> Tensor | None"));
+  module.def("_mark_hidden_copy", [](const Tensor& copy) { refuse_writes(copy, kHiddenCopy); });
   tensor
       .def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none(),

@@ -7,7 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "runtime/python/bind.h"
-#include "runtime/python/work.h"
+#include "tvjit/binding.h"
 #include "tvjit/index_map.h"
 #include "tvjit/kernel.h"
 
@@ -16,8 +16,15 @@ namespace {
 
 using namespace nb::literals;
 using Ints = nb::typed<nb::tuple, int, nb::ellipsis>;
-/// For a search, whose arguments need no converting.
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// Runs a search, which may take long and go deep.
+template <class Search>
+auto search(const Search& body) {
+  std::optional<decltype(body())> found;
+  const WithoutGil released;
+  with_ample_stack([&] { found.emplace(body()); });
+  return std::move(*found);
+}
 
 Ints ints(const Dims& dims) { return Ints(to_python(dims)); }
 
@@ -61,22 +68,21 @@ void bind_making(nb::class_<IndexMap>& map) {
          },
          "shape"_a, "strides"_a = nb::none(), "offset"_a = 0, "A stride map, row-major by default.")
       .def_static(
-          "of", [](const TensorLike& chain) { return IndexMap::of(chain); }, "chain"_a,
+          "of", [](const TensorLike& chain) { return search([&] { return IndexMap::of(chain); }); }, "chain"_a,
           "The map of views, pads, rolls and concatenations of one tensor, which may be an `input`.")
       .def_static(
           "from_offsets",
           [](const Dims& shape, const TensorLike& offsets, const Tensor* valid) {
-            return IndexMap::from_offsets(shape, offsets, valid ? *valid : Tensor());
+            return search([&] { return IndexMap::from_offsets(shape, offsets, valid ? *valid : Tensor()); });
           },
           "shape"_a, "offsets"_a, "valid"_a = nb::none(),
           "The map to `offsets` where `valid` holds. Both are arithmetic on `coordinates(shape)`.")
-      .def("then", &IndexMap::then, "inner"_a, WithoutGil(),
+      .def("then", [](const IndexMap& self, const IndexMap& inner) { return search([&] { return self.then(inner); }); }, "inner"_a,
            "This map, and then `inner` at the row-major position that the offset names.")
       .def(
           "inverse",
           [](const IndexMap& self, const std::optional<Dims>& source) {
-            const nb::gil_scoped_release released;
-            return self.inverse(source);
+            return search([&] { return self.inverse(source); });
           },
           "source"_a = nb::none(),
           "The map from the row-major positions of the shape `source` to those of this map's. Raises "
@@ -86,12 +92,12 @@ void bind_making(nb::class_<IndexMap>& map) {
 void bind_questions(nb::class_<IndexMap>& map) {
   map.def_prop_ro("shape", [](const IndexMap& self) { return ints(self.shape()); })
       .def_prop_ro(
-          "kind", [](const IndexMap& self) { return kMapKinds[static_cast<int>(self.kind())]; },
+          "kind", [](const IndexMap& self) { return kMapKinds[static_cast<int>(search([&] { return self.kind(); }))]; },
           "One of view, strided, piecewise and general.")
       .def(
           "stride_map",
           [](const IndexMap& self) -> std::optional<std::tuple<Ints, Ints, int64_t>> {
-            const auto found = self.stride_map();
+            const auto found = search([&] { return self.stride_map(); });
             if (!found) return std::nullopt;
             return std::tuple(ints(found->shape.dims), ints(found->shape.strides), found->offset);
           },
@@ -99,35 +105,35 @@ void bind_questions(nb::class_<IndexMap>& map) {
       .def(
           "expressions",
           [](const IndexMap& self) {
-            MapExpressions found = self.expressions();
+            MapExpressions found = search([&] { return self.expressions(); });
             return std::pair(std::move(found.nodes), std::move(found.boxes));
           },
-          WithoutGil(), "The nodes and the boxes of the simplified map.")
+          "The nodes and the boxes of the simplified map.")
       .def(
           "at", [](const IndexMap& self, const nb::args& coordinate) { return self.at(to_dims(coordinate)); },
           nb::sig("def at(self, *coordinate: tvjit._types.Ints) -> int | None"),
           "The offset at a coordinate, or None where the map is invalid.")
       .def(
-          "equals", [](const IndexMap& self, const IndexMap& other) { return truth_of(self.equals(other)); },
-          "other"_a, WithoutGil(),
+          "equals", [](const IndexMap& self, const IndexMap& other) { return truth_of(search([&] { return self.equals(other); })); },
+          "other"_a,
           "Whether the two give the same everywhere, or None if that is not decided.")
       .def(
-          "overlaps_itself", [](const IndexMap& self) { return truth_of(self.overlaps_itself()); },
-          WithoutGil(), "Whether two coordinates have one offset, or None if that is not decided.")
+          "overlaps_itself", [](const IndexMap& self) { return truth_of(search([&] { return self.overlaps_itself(); })); },
+          "Whether two coordinates have one offset, or None if that is not decided.")
       .def(
           "span",
           [](const IndexMap& self) {
-            const auto [span, is_exact] = self.span();
+            const auto [span, is_exact] = search([&] { return self.span(); });
             return std::tuple(span.first, span.last, is_exact);
           },
-          WithoutGil(), "Bounds on the lowest and highest offset, and whether they are exact.")
+          "Bounds on the lowest and highest offset, and whether they are exact.")
       .def(
           "vector_width",
           [](const IndexMap& self, int axis, int most) {
-            const auto [width, is_exact] = self.vector_width(axis, most);
+            const auto [width, is_exact] = search([&] { return self.vector_width(axis, most); });
             return std::pair(width, is_exact);
           },
-          "axis"_a, "most"_a = 16, WithoutGil(),
+          "axis"_a, "most"_a = 16,
           "The elements of a safe, aligned vector along `axis`, and whether no wider one is safe.");
 }
 
@@ -139,7 +145,7 @@ void bind_uses(nb::class_<IndexMap>& map) {
       .def(
           "source",
           [](const IndexMap& self, std::string_view language, std::string name, bool any_batch) {
-            return self.source(to_language(language), {std::move(name), any_batch});
+            return search([&] { return self.source(to_language(language), {std::move(name), any_batch}); });
           },
           "language"_a, "name"_a = SourceOptions().name, nb::kw_only(), "any_batch"_a = false,
           "A function from coordinates to an offset and a validity flag, in c, cuda or python.")
@@ -171,7 +177,10 @@ void bind_kernel(nb::module_& module) {
           "readable", [](const TensorLike& x) { return readable(x); }, "x"_a,
           "Passes `x` to a Kernel evaluated, as a `tvjit::FullTensorWrap<const T, N>`.")
       .def(
-          "writable", [](const TensorLike& x) { return writable(x); }, "x"_a,
+          "writable", [](ArrayLike x) {
+            if (!is_array(x)) throw TypeError("writable takes an array, since a write into a copy would be lost");
+            return writable(to_tensor(x));
+          }, "x"_a,
           "Passes `x` to a Kernel as a `tvjit::FullTensorWrap<T, N>`.");
   nb::class_<Kernel>(module, "Kernel",
                      "CUDA C++ whose `__device__` function `entry` takes lazy tensors as inlined accessors.")
@@ -184,7 +193,7 @@ void bind_kernel(nb::module_& module) {
           "Runs on the current stream, compiling first for arguments of a new structure.")
       .def(
           "source",
-          [](const Kernel& self, const nb::args& objects) { return self.source(to_arguments(objects)); },
+          [](const Kernel& self, const nb::args& objects) { const std::vector<KernelArgument> arguments = to_arguments(objects); return search([&] { return self.source(arguments); }); },
           nb::sig("def source(self, *args: tvjit._types.ArrayLike | KernelArgument) -> str"),
           "All the CUDA C++ that a first launch with such arguments compiles. It needs no GPU.");
 }

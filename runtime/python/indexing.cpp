@@ -2,7 +2,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "runtime/python/bind.h"
-#include "runtime/python/work.h"
+#include "runtime/python/numbers.h"
 
 namespace tvjit::python {
 namespace {
@@ -10,29 +10,27 @@ namespace {
 using namespace nb::literals;
 using X = const Tensor&;
 
-/// An integer beyond 64 bits raises `error`, or is clamped if that is null.
-int64_t position_of(PyObject* object, PyObject* error) {
-  const int64_t value = PyNumber_AsSsize_t(object, error);
+int64_t position_of(PyObject* object) {
+  const int64_t value = PyNumber_AsSsize_t(object, PyExc_IndexError);
   if (value == -1 && PyErr_Occurred()) throw nb::python_error();
   return value;
 }
 
-std::optional<int64_t> bound_of(PyObject* object) {
-  if (object == Py_None) return std::nullopt;
-  return std::max(position_of(object, nullptr), -INT64_MAX);
+/// Python gives a missing bound as one far outside any axis, which means the same.
+Slice to_slice(nb::handle slice) {
+  Py_ssize_t start = 0, stop = 0, step = 0;
+  if (PySlice_Unpack(slice.ptr(), &start, &stop, &step) != 0) throw nb::python_error();
+  return {start, stop, step};
 }
 
 Subscript to_subscript(nb::handle item, X source) {
   PyObject* raw = item.ptr();
-  if (PySlice_Check(raw)) {
-    const auto* slice = reinterpret_cast<PySliceObject*>(raw);
-    return Slice{bound_of(slice->start), bound_of(slice->stop), bound_of(slice->step).value_or(1)};
-  }
+  if (PySlice_Check(raw)) return to_slice(item);
   if (raw == Py_None) return kNewAxis;
   if (raw == Py_Ellipsis) return kEllipsis;
   // An array of rank 0 has `__index__` too, but gathers.
   if (PyLong_CheckExact(raw) || (PyIndex_Check(raw) && !PyBool_Check(raw) && !nb::hasattr(item, "__len__")))
-    return position_of(raw, PyExc_IndexError);
+    return position_of(raw);
   if (!is_array_like(item))
     throw IndexError(
         std::string("a subscript is an integer, a slice, None, ... or an array of integers, not ") +
@@ -43,18 +41,20 @@ Subscript to_subscript(nb::handle item, X source) {
 std::vector<Subscript> to_subscripts(nb::handle key, X source) {
   if (!PyTuple_Check(key.ptr())) return {to_subscript(key, source)};
   std::vector<Subscript> subscripts;
-  subscripts.reserve(PyTuple_GET_SIZE(key.ptr()));
+  subscripts.reserve(NB_TUPLE_GET_SIZE(key.ptr()));
   for (const nb::handle item : nb::borrow<nb::tuple>(key)) subscripts.push_back(to_subscript(item, source));
   return subscripts;
 }
 
 Tensor get_item(X x, nb::handle key) {
   const std::vector<Subscript> subscripts = to_subscripts(key, x);
-  const Tensor selected = x[subscripts];
+  Tensor selected = x[subscripts];
+  const auto holds = [&]<class Kind>(Kind /*kind*/) {
+    return std::ranges::any_of(subscripts, [](const Subscript& item) { return std::holds_alternative<Kind>(item); });
+  };
+  if (selected.rank() > 0 || holds(kEllipsis)) return selected;
   // NumPy gives one element as a value rather than a view, which `x[0], x[1] = x[1], x[0]` relies on.
-  const auto is_integer = [](const Subscript& item) { return std::holds_alternative<int64_t>(item); };
-  return selected.rank() == 0 && std::ranges::all_of(subscripts, is_integer) ? selected.astype(x.dtype())
-                                                                             : selected;
+  return as_element(holds(Tensor()) ? selected : selected.astype(x.dtype()));
 }
 
 void set_item(X x, nb::handle key, nb::handle values) {
@@ -64,11 +64,18 @@ void set_item(X x, nb::handle key, nb::handle values) {
 }
 
 Tensor take(X x, ArrayLike index, std::optional<int> axis, std::string_view mode, Scalar value) {
-  return x.take(to_indices(index, x), axis, to_mode<TakeMode>(mode, kTakeModes), value);
+  return as_element(x.take(to_indices(index, x), axis, to_mode<TakeMode>(mode, kTakeModes), value));
 }
 
 Tensor take_along_axis(X x, ArrayLike index, std::optional<int> axis) {
   return (axis ? x : x.flatten()).take_along_axis(to_indices(index, x), axis.value_or(0));
+}
+
+Tensor put_by_key(X x, nb::handle key, nb::handle values, bool adds, std::string_view mode, bool unique) {
+  const std::vector<Subscript> subscripts = to_subscripts(key, x);
+  const Operand operand = to_values(values, x);
+  const auto put_mode = to_mode<PutMode>(mode, kPutModes);
+  return run_on(x.device(), [&] { return put_at(x, subscripts, operand, adds, put_mode, unique); });
 }
 
 template <class Result>
@@ -78,6 +85,8 @@ void bind_scatter(TensorClass& tensor, const char* name,
   tensor.def(
       name,
       [scatter](X x, ArrayLike index, ArrayLike values, Axis axis, std::string_view mode, bool unique) {
+        if (!std::is_void_v<Result> && nb::cast<bool>(interop("result_is_dropped")))
+          throw TypeError("put_add gives a copy, which is dropped here; to write into x, use x.put_add_in_place");
         const Tensor indices = to_indices(index, x);
         const Operand operand = to_values(values, x);
         const PutOptions options{axis, to_mode<PutMode>(mode, kPutModes), unique};
@@ -88,7 +97,8 @@ void bind_scatter(TensorClass& tensor, const char* name,
 
 }  // namespace
 
-void bind_indexing(TensorClass& tensor) {
+void bind_indexing(nb::module_& module, TensorClass& tensor) {
+  module.def("_put_at", put_by_key, "x"_a, "key"_a.none(), "values"_a, "adds"_a, "mode"_a, "unique"_a);
   tensor
       .def("__getitem__", get_item, "key"_a.none(),
            nb::sig("def __getitem__(self, key: tvjit._types.Key, /) -> Tensor"))
@@ -98,15 +108,25 @@ void bind_indexing(TensorClass& tensor) {
            "The slices `index` along `axis`, or elements of the flattened tensor. The modes are raise, wrap, "
            "clip, and fill, which gives `value` for an index outside [0, n).")
       .def("take_along_axis", take_along_axis, "index"_a, "axis"_a.none() = -1,
-           "One element for each of `index`, which gives its place along `axis`.");
-  bind_scatter(tensor, "put", &Tensor::put,
-               "A lazy copy whose slices `index` along `axis` are `values`. The last duplicate wins, unless "
-               "`unique` promises that there is none. The mode drop skips an index outside [0, n).");
-  bind_scatter(tensor, "put_add", &Tensor::put_add, "As `put`, but adds `values`. All duplicates count.");
+           "One element for each of `index`, which gives its place along `axis`.")
+      .def_prop_ro(
+          "at", [](nb::handle self) { return interop("At", self); }, nb::sig("def at(self) -> tvjit._at.At"),
+          "`x.at[key].set(values)` and `.add(values)` give a changed copy of `x`.")
+      .def(
+          "put",
+          [](X, const nb::args&, const nb::kwargs&) {
+            throw TypeError(
+                "put would write in NumPy and copy in tvjit's other interfaces, so say which: x[i] = v or "
+                "x.put_in_place(i, v) writes into x, and x.at[i].set(v) gives a changed copy");
+          },
+          nb::sig("def put(self, *args: typing.Any, **kwargs: typing.Any) -> typing.NoReturn"),
+          "Raises TypeError. Use `put_in_place` to write, or `at` for a changed copy.");
   bind_scatter(tensor, "put_in_place", &Tensor::put_in_place,
-               "As `put`, but writes into this tensor at once.");
+               "Writes `values` into the slices `index` along `axis`. The last duplicate wins, unless `unique` "
+               "promises that there is none. The mode drop skips an index outside [0, n).");
   bind_scatter(tensor, "put_add_in_place", &Tensor::put_add_in_place,
-               "As `put_add`, but writes into this tensor at once.");
+               "As `put_in_place`, but adds `values`. All duplicates count.");
+  bind_scatter(tensor, "put_add", &Tensor::put_add, "As `put_add_in_place`, but gives a lazy copy.");
 }
 
 }  // namespace tvjit::python

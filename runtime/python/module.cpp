@@ -59,6 +59,7 @@ void bind_devices(nb::module_& module) {
            "How many GPUs the driver reports, or 0 where there is no driver. Initialises CUDA.")
       .def("stats", describe_stats,
            "Counts since the process began: compiles, disk_hits, launches, allocations and live_bytes.")
+      .def("_load_interop", [] { interop_module(); })
       .def("_device_name", [](Device device) { return device.to_string(); });
 }
 
@@ -71,7 +72,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   module.attr("_VERSION") = TVJIT_VERSION;
   load_dtypes();
-  load_streams();
+  introduce_interpreter();
   bind_errors(module);
   bind_devices(module);
 
@@ -83,9 +84,11 @@ NB_MODULE(_core, module) {
   bind_tensor(module, tensor);
   bind_operations(module, tensor);
   bind_elementwise(module, tensor);
-  bind_indexing(tensor);
+  bind_numbers(tensor);
+  bind_indexing(module, tensor);
   bind_buffer(module, tensor);
   bind_dlpack(module, tensor);
-  bind_function(module);
+  bind_program(module);
+  bind_jit(module);
   bind_dsl(module);
 }

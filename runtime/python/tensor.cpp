@@ -2,32 +2,12 @@
 #include <nanobind/stl/string.h>
 
 #include "runtime/python/bind.h"
-#include "runtime/python/buffer.h"
 #include "runtime/python/work.h"
 
 namespace tvjit::python {
 namespace {
 
 using namespace nb::literals;
-
-nb::object item(const Tensor& x) {
-  if (x.size() != 1)
-    throw ValueError("a tensor of the shape " + to_string(x.shape()) + " is not one number; use numpy()");
-  try {
-    return to_numpy(x, /*only_reads=*/true).attr("item")();
-  } catch (const ValueError& error) {
-    if (x.is_evaluated()) throw;
-    throw ValueError(
-        std::string(error.what()) +
-        ". Under jit, list a number that decides a shape, an axis or a branch in static_argnames");
-  }
-}
-
-nb::object as_index(const Tensor& x) {
-  if (x.rank() != 0 || !is_integer(x.dtype()))
-    throw TypeError("only an integer of rank 0 can be an index, not " + to_string(x));
-  return item(x);
-}
 
 int64_t length(const Tensor& x) {
   if (x.rank() == 0) throw TypeError("a tensor of rank 0 has no length");
@@ -79,7 +59,6 @@ void bind_properties(TensorClass& tensor) {
           "__array_namespace__",
           [](const Tensor&, nb::handle) { return nb::object(nb::module_::import_("tvjit")); }, nb::kw_only(),
           "api_version"_a = nb::none());
-  tensor.attr("__hash__") = nb::none();
 }
 
 void bind_evaluation(nb::module_& module, TensorClass& tensor) {
@@ -101,26 +80,11 @@ void bind_evaluation(nb::module_& module, TensorClass& tensor) {
       .def("__copy__", copied)
       .def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return copied(x); })
       .def(
-          "__reduce__", [](nb::handle self) { return interop("reduce")(self); },
+          "__reduce__", [](nb::handle self) { return interop("reduce", self); },
           nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"));
   module.def("eval", eval_together,
              nb::sig("def eval(*tensors: Tensor | collections.abc.Iterable[Tensor]) -> None"),
              "Evaluates several tensors together, so that shared work is done once.");
-}
-
-void bind_numbers(TensorClass& tensor) {
-  tensor.def("item", item, nb::sig("def item(self) -> typing.Any"), "The only element, as a Python number.")
-      .def(
-          "tolist", [](const Tensor& x) { return to_numpy(x, /*only_reads=*/true).attr("tolist")(); },
-          nb::sig("def tolist(self) -> typing.Any"), "The elements, as nested lists of Python numbers.")
-      .def("__bool__", [](const Tensor& x) { return nb::bool_(item(x)); })
-      .def("__int__", [](const Tensor& x) { return nb::int_(item(x)); })
-      .def("__float__", [](const Tensor& x) { return nb::float_(item(x)); })
-      .def(
-          "__complex__",
-          [](const Tensor& x) { return nb::handle(reinterpret_cast<PyObject*>(&PyComplex_Type))(item(x)); },
-          nb::sig("def __complex__(self) -> complex"))
-      .def("__index__", as_index, nb::sig("def __index__(self) -> int"));
 }
 
 }  // namespace
@@ -128,7 +92,6 @@ void bind_numbers(TensorClass& tensor) {
 void bind_tensor(nb::module_& module, TensorClass& tensor) {
   bind_properties(tensor);
   bind_evaluation(module, tensor);
-  bind_numbers(tensor);
 }
 
 }  // namespace tvjit::python

@@ -1,21 +1,51 @@
 #pragma once
 
+#include <cxxabi.h>
+
 #include <forward_list>
 
-#include "runtime/python/convert.h"
+#include <nanobind/nanobind.h>
 
+#include "tvjit/device.h"
+
+/// The GIL, streams, and the end of the process.
 namespace tvjit::python {
+
+namespace nb = nanobind;
+
+[[noreturn]] void sleep_for_ever();
+
+/// Runs code that may wait for the GIL. When Python exits, it ends a daemon thread at such a wait by unwinding
+/// it, which the frames of C++ would turn into an abort. The thread sleeps here instead.
+template <class Code>
+auto in_python(const Code& code) {
+  try {
+    return code();
+  } catch (const abi::__forced_unwind&) {
+    sleep_for_ever();
+  }
+}
 
 /// Lets go of the GIL until the scope ends.
 class WithoutGil {
  public:
-  WithoutGil() = default;
+  WithoutGil();
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
   ~WithoutGil();
+};
+
+/// Holds the GIL until the scope ends, on any thread.
+class WithGil {
+ public:
+  WithGil();
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+  ~WithGil();
 
  private:
-  PyThreadState* state_ = PyEval_SaveThread();
+  bool was_released_;
+  PyGILState_STATE state_{};
 };
 
 /// Sends work for the given GPUs to the streams that the Python program has made current, until the scope
@@ -31,9 +61,11 @@ class Streams {
     if (device.is_cuda()) add_gpu(device);
   }
 
-  /// Runs `work` without the GIL. What it returns, and what the caller holds, dies after the GIL is back.
+  /// Runs `work`, without the GIL if it may wait for a GPU. On the host, the library lets go of the GIL for
+  /// what takes long, so that small work does not have to queue for it again.
   template <class Work>
   auto run(Work work) const {
+    if (entries_.empty()) return work();
     const WithoutGil released;
     return work();
   }
@@ -51,10 +83,10 @@ class Streams {
   std::forward_list<Entry> entries_;
 };
 
-/// Looks up how to ask for the current stream, once.
-void load_streams();
+/// Tells the library how to be Python's guest, once.
+void introduce_interpreter();
 
-/// Runs `work` on the current stream of `device`, without the GIL.
+/// Runs `work` on the current stream of `device`.
 template <class Work>
 auto run_on(Device device, Work work) {
   Streams streams;

@@ -1,7 +1,9 @@
 #include "runtime/tensor/call.h"
 
 #include <bit>
+#include <numeric>
 
+#include "runtime/tensor/record.h"
 #include "runtime/tensor/trace.h"
 
 namespace tvjit {
@@ -29,6 +31,12 @@ std::pair<uintptr_t, uintptr_t> bytes_of(const Node& node) {
   return {begin, end};
 }
 
+bool checks_indices(const Node& node) {
+  if (node.primitive != Primitive::Gather || node.is_located()) return false;
+  const auto mode = static_cast<IndexMode>(node.arguments[2]);
+  return mode == IndexMode::Raise || mode == IndexMode::Strict;
+}
+
 llvm::SmallVector<uint64_t, 8> bits_of(llvm::ArrayRef<TypedScalar> scalars) {
   llvm::SmallVector<uint64_t, 8> bits;
   for (const TypedScalar& scalar : scalars) bits.push_back(scalar.source.bits[0]);
@@ -36,7 +44,7 @@ llvm::SmallVector<uint64_t, 8> bits_of(llvm::ArrayRef<TypedScalar> scalars) {
 }
 
 bool Call::is_leaf(const Node& node) const {
-  return collapses_views_ ? node.is_located() : node.storage || node.primitive == Primitive::Input;
+  return collapses_views_ ? node.is_located() : (node.storage && node.inputs.empty()) || node.primitive == Primitive::Input;
 }
 
 int Call::add(Node& node) {
@@ -72,6 +80,13 @@ void Call::encode(Node& node) {
     const Dims& strides = node.located_strides();
     for (int axis = 0; axis < strides.size(); ++axis)
       key.push_back(collapses_views_ && (node.shape[axis] == 1 || begin == end) ? 0 : strides[axis]);
+    // A start that moves by whole alignments shows only in the address.
+    if (node.start_step * size_of(node.type) % kBufferAlignment != 0)
+      start_step = std::gcd(start_step, node.start_step);
+  } else if (node.primitive == Primitive::Literal && node.start_step != 0 && collapses_views_) {
+    start(Primitive::Scalar, 1, 0);
+    key.push_back(std::ssize(scalars));
+    scalars.push_back({node.type, {bits_of(node.arguments[0], node.type)}});
   } else if (node.primitive == Primitive::Scalar) {
     start(Primitive::Scalar, 1, 0);
     key.push_back(std::ssize(scalars));
@@ -80,6 +95,8 @@ void Call::encode(Node& node) {
   } else {
     start(node.primitive, node.arguments.size(), node.inputs.size());
     key.append(node.arguments.begin(), node.arguments.end());
+    if (bad_index == BadIndex::Wraps && checks_indices(node)) key.back() = static_cast<int64_t>(IndexMode::Wrap);
+    start_step = std::gcd(start_step, node.start_step);
     for (const Edge& edge : node.inputs) key.push_back(edge.input->number);
   }
 }
@@ -117,7 +134,10 @@ void Call::finish() {
     }
     const auto [entry, is_new] = numbers.try_emplace(
         collapses_views_ ? static_cast<const void*>(storage->get()) : read.node, buffers.size());
-    if (is_new) buffers.push_back({*storage, UINTPTR_MAX});
+    if (is_new)
+      buffers.push_back({*storage, UINTPTR_MAX});
+    else
+      start_step = std::gcd(start_step, read.node->start_step);
     uintptr_t& address = buffers[entry->second].address;
     address = std::min(address, read.begin - read.begin % kBufferAlignment);
     key[read.position] = entry->second;

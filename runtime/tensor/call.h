@@ -17,6 +17,9 @@ struct TypedScalar {
   ScalarSource source;
 };
 
+/// What a gather that checks its indices does with one that is out of range.
+enum class BadIndex : uint8_t { Fails, Wraps };
+
 /// The part of the live graph that some outputs need, taken apart into what decides the kernels and what does
 /// not. It is written straight into the words that key the plan cache, so that a warm evaluation builds no
 /// Graph.
@@ -34,7 +37,7 @@ class Call {
   void finish();
 
   /// Completes the key.
-  void set_device(Device device) { key.push_back(device.is_cuda() ? device.index : -1); }
+  void set_device(Device device) { key.append({start_step, device.is_cuda() ? device.index : -1}); }
 
   [[nodiscard]] Graph graph() const;
   /// The node's number, or -1 if it was not needed. This needs the lock too.
@@ -44,7 +47,10 @@ class Call {
     return llvm::map_range(reads_, [](const Read& read) { return read.node; });
   }
 
+  BadIndex bad_index = BadIndex::Fails;  ///< Set it first.
   llvm::SmallVector<int64_t, 64> key;
+  /// The elements in which its offsets may move from call to call, or 0 if they are taken to stay.
+  int64_t start_step = 0;
   llvm::SmallVector<Binding, 4> buffers;
   llvm::SmallVector<TypedScalar, 4> scalars;  ///< One for each slot.
   llvm::SmallVector<int, 4> output_word_bytes;
@@ -74,6 +80,9 @@ class Call {
 
 /// The bits of each slot, where none is the argument of a Function.
 llvm::SmallVector<uint64_t, 8> bits_of(llvm::ArrayRef<TypedScalar> scalars);
+
+/// Whether it is a lazy gather that can fail.
+bool checks_indices(const Node& node);
 
 /// The addresses `[first, second)` that hold the elements of a located node.
 std::pair<uintptr_t, uintptr_t> bytes_of(const Node& node);

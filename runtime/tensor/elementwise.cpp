@@ -2,6 +2,7 @@
 #include "tvjit/elementwise.h"
 
 #include "compiler/support/fail.h"
+#include "runtime/tensor/loan.h"
 #include "runtime/tensor/record.h"
 
 namespace tvjit {
@@ -168,6 +169,7 @@ Tensor clip(const Operand& x, const Operand& low, const Operand& high) {
 }
 
 void update(const Tensor& x, Op op, const Operand& y) {
+  const Transient transient;
   Tensor result = tvjit::apply(op, std::array{Operand(x), y});
   const DType from = result.dtype(), to = x.dtype();
   if (category_of(from) > category_of(to) || (is_signed(from) && !is_signed(to) && is_integer(to)))

@@ -2,6 +2,8 @@
 
 #include "compiler/support/fail.h"
 #include "runtime/tensor/executable.h"
+#include "runtime/tensor/loan.h"
+#include "runtime/tensor/operands.h"
 #include "runtime/tensor/record.h"
 #include "runtime/tensor/trace.h"
 #include "runtime/tensor/write.h"
@@ -37,23 +39,36 @@ std::optional<Dims> axes_by_stride(const Node& node) {
   return axes;
 }
 
-/// Calls `read` under the lock, once `node` is located. A write on another thread may take away the snapshot
-/// that an evaluation has just left.
-void when_located(Node& node, Demand demand, llvm::function_ref<void(GraphLock&)> read) {
+/// Where `node` is, once it is located. Calls `read` under the same lock: a write on another thread may take
+/// away the snapshot that an evaluation has just left.
+Location locate(Node& node, Demand demand, llvm::function_ref<void()> read = [] {}) {
   if (node.traits.is_symbolic) {
     trace_for_symbols();
-    fail("the elements of a tensor cannot be read while a Function is recorded: return it instead");
+    fail("the elements of a tensor cannot be read while a Function is recorded or prepared: return it instead");
   }
-  for (;; evaluate(&node, demand))
-    if (GraphLock lock; node.is_located()) return read(lock);
+  Location location;
+  for (;; evaluate(&node, demand)) {
+    const GraphLock lock;
+    if (!node.is_located()) continue;
+    location = node.location();
+    read();
+    break;
+  }
+  check_in_place(*location.storage);
+  return location;
 }
 
 Location contiguous_location(const Tensor& tensor) {
   const Tensor row_major = tensor.contiguous();
-  Node& node = Node::of(row_major);
-  Location location;
-  when_located(node, Demand::Contiguous, [&](GraphLock&) { location = node.location(); });
-  return location;
+  return locate(Node::of(row_major), Demand::Contiguous);
+}
+
+Location scratch_for(int64_t bytes, Device device) {
+  if (const Loan::State* loan = Loan::State::current; loan && loan->options.scratch.defined())
+    return checked_scratch(loan->options.scratch, {}, device, bytes);
+  StoragePtr storage = backend_of(device).allocate(bytes);
+  const uintptr_t address = address_of(*storage);
+  return {std::move(storage), address};
 }
 
 }  // namespace
@@ -93,11 +108,11 @@ Results execute(Call& call, Device device, bool is_symbolic) {
   if (trace) {
     trace->add(executable, call, device);
   } else {
-    const StoragePtr scratch =
-        executable->scratch_bytes() > 0 ? backend.allocate(executable->scratch_bytes()) : nullptr;
+    const Location scratch =
+        executable->scratch_bytes() > 0 ? scratch_for(executable->scratch_bytes(), device) : Location();
     llvm::SmallVector<Bound, 8> memory;
     for (const Binding& buffer : call.buffers) memory.push_back({&buffer.storage, buffer.address});
-    executable->run(memory, {&scratch, scratch ? address_of(*scratch) : 0}, bits_of(call.scalars),
+    executable->run(memory, {&scratch.storage, scratch.address}, bits_of(call.scalars),
                     call.overlapping);
   }
 
@@ -111,12 +126,12 @@ Results execute(Call& call, Device device, bool is_symbolic) {
   return results;
 }
 
-Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device, Order order) {
+Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device, Order order, BadIndex bad_index) {
   std::optional<Call> call;
   llvm::SmallVector<std::pair<size_t, Dims>, 0> permuted;
   {
     const GraphLock lock;
-    call.emplace(lock);
+    call.emplace(lock).bad_index = bad_index;
     for (const auto [position, node] : llvm::enumerate(nodes)) {
       const auto axes = order == Order::AsRecorded && !node->is_root() ? axes_by_stride(*node) : std::nullopt;
       if (axes)
@@ -135,6 +150,10 @@ Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device, Order
   return results;
 }
 
+Device device_to_evaluate(const Node& node) {
+  return node.traits.is_symbolic && !node.traits.is_pinned ? trace_for_symbols().device() : node.traits.device;
+}
+
 void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand) {
   // Each device, and the trace, gets a graph of its own.
   llvm::SmallVector<Node*, 4> left(nodes);
@@ -147,9 +166,7 @@ void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand) {
       if (belongs) batch.push_back(node);
       return belongs;
     });
-    const bool follows_trace = first.is_symbolic && !first.is_pinned;
-    Results results = compute(batch, demand, follows_trace ? trace_for_symbols().device() : first.device,
-                              Order::AsRecorded);
+    Results results = compute(batch, demand, device_to_evaluate(*batch[0]), Order::AsRecorded);
     GraphLock lock;
     for (auto [node, result] : llvm::zip(batch, results))
       lock.install(*node, std::move(result.location), result.is_fresh);
@@ -159,12 +176,10 @@ void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand) {
 void settle_captured(llvm::ArrayRef<Node*> inputs) {
   Pins lazy;
   {
-    GraphLock lock;
+    const GraphLock lock;
     for (Node* input : inputs) {
       Node& root = *input->root;
-      if (root.traits.is_symbolic) continue;
-      lock.drop_snapshot(*input);
-      if (!root.storage && !llvm::is_contained(lazy.nodes(), &root)) lazy.add(lock, root);
+      if (!root.traits.is_symbolic && !root.storage && !llvm::is_contained(lazy.nodes(), &root)) lazy.add(lock, root);
     }
   }
   evaluate(lazy.nodes(), Demand::Fresh);
@@ -199,10 +214,9 @@ Tensor Tensor::contiguous() const {
   Node* node = &Node::of(*this);
   bool is_row_major = false;
   {
-    GraphLock lock;
+    const GraphLock lock;
     is_row_major = is_contiguous(*node, node->recorded_strides());
     if (is_row_major && node->is_located() && is_contiguous(*node, node->located_strides())) return *this;
-    if (is_row_major && node->root->storage) lock.drop_snapshot(*node);
   }
   if (!is_row_major) return copy();
   evaluate(node, Demand::Contiguous);
@@ -249,12 +263,9 @@ void Tensor::to_host(void* destination) const {
 Memory Tensor::memory(bool writable) const {
   Node& node = Node::of(*this);
   if (writable && !node.traits.is_symbolic) prepare_write(node);
-  Location location;
   bool is_read_only = false;
-  when_located(node, Demand::Readable, [&](GraphLock& lock) {
-    location = node.location();
-    is_read_only = node.snapshot || node.root->is_read_only;
-    if (!node.snapshot) lock.share(*node.root);
+  Location location = locate(node, Demand::Readable, [&] {
+    is_read_only = node.snapshot || refusal_of(*node.root);
     if (!is_read_only) node.root->is_constant = false;
   });
   Memory memory{as_pointer(location.address), node.type, {}, location.storage->device, is_read_only};

@@ -23,7 +23,11 @@ Results execute(Call& call, Device device, bool is_symbolic);
 enum class Order : uint8_t { RowMajor, AsRecorded };
 
 /// Computes `nodes` and leaves them as they are. Those that follow their operands' device go to `device`.
-Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device, Order order = Order::RowMajor);
+Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device, Order order = Order::RowMajor,
+                BadIndex bad_index = BadIndex::Fails);
+
+/// Its own, unless it follows that of the trace.
+Device device_to_evaluate(const Node& node);
 
 /// Computes `nodes`, and gives each its elements.
 void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand);

@@ -1,9 +1,10 @@
 #include "runtime/tensor/executable.h"
 
 #include "compiler/support/fail.h"
+#include "runtime/guest.h"
 #include "runtime/inspect/print.h"
 #include "runtime/lazy.h"
-#include "runtime/system.h"
+#include "runtime/stack.h"
 #include "runtime/tensor/bounded_cache.h"
 
 namespace tvjit {
@@ -21,15 +22,10 @@ int64_t runs_until_exact(const Nest& nest, const BoundKernel& kernel, Device dev
   return std::max<int64_t>(runs, 3) << std::min(kernel.specializations / 2, 20);
 }
 
-/// Runs a step of the compiler. Passes recurse on expressions, whose depth the size of a kernel bounds, but
-/// not tightly enough for a small stack.
-void compile_step(const Graph& graph, llvm::function_ref<void()> step) {
-  constexpr size_t kShallow = 48;
-  if (graph.nodes.size() <= kShallow)
-    step();
-  else
-    run_on_large_stack(step);
-}
+/// A run that moves less than this is over sooner than another thread could take its turn.
+constexpr int64_t kLongRunBytes = 64 << 10;
+/// The slowest kernels move this much in a fraction of a second.
+constexpr int64_t kRoundBytes = 256 << 20;
 
 }  // namespace
 
@@ -40,7 +36,12 @@ std::shared_ptr<Executable> Executable::of(const Call& call, Device device) {
   auto& cache = lazy.get([] { return BoundedCache<Executable>(kCapacity); });
   if (auto known = cache.find(call.key)) return known;
   try {
-    return cache.insert(call.key, std::make_shared<Executable>(call, device), call.key.size() + kEntryWeight);
+    const auto made = std::make_shared<Executable>(call, device);
+    run_long([&] {
+      run_with_ample_stack([&] { debug_stages(made->graph_, bits_of(call.scalars), execution_on(device)); });
+      made->with_plan(&Executable::bind_shared);
+    });
+    return cache.insert(call.key, made, call.key.size() + kEntryWeight);
   } catch (const InternalError& error) {
     fail<InternalError>("{0}\nPlease report it, with this program:\n{1}", error.what(),
                         to_tv(call.graph(), bits_of(call.scalars)));
@@ -48,39 +49,56 @@ std::shared_ptr<Executable> Executable::of(const Call& call, Device device) {
 }
 
 Executable::Executable(const Call& call, Device device)
-    : device_(device), backend_(backend_of(device)), graph_(call.graph()) {
-  compile_step(graph_, [&] {
-    debug_stages(graph_, bits_of(call.scalars), execution_on(device));
-    Plan plan = make_plan(graph_, execution_on(device));
-    shared_ = bind(plan, Fit::Shared);
-    int64_t runs = INT64_MAX;
-    for (const auto [step, kernel] : llvm::zip(plan.steps, shared_->kernels))
-      if (kernel.is_general) runs = std::min(runs, runs_until_exact(step.nest, kernel, device));
-    // One compile may pay, but not one for each of many kernels.
-    const auto general =
-        llvm::count_if(shared_->kernels, [](const BoundKernel& kernel) { return kernel.is_general; });
-    runs_left_ = general == 0 ? 0 : runs * general;
-    slots_ = std::move(plan.slots);
-    outputs_ = std::move(plan.outputs);
-    scratch_bytes_ = plan.scratch_bytes;
-  });
+    : device_(device), backend_(backend_of(device)), graph_(call.graph()), start_step_(call.start_step) {}
+
+void Executable::with_plan(void (Executable::*use)(Plan plan)) {
+  const auto work = [self = shared_from_this(), use] {
+    Plan plan;
+    run_with_ample_stack([&] { plan = make_plan(self->graph_, execution_on(self->device_)); });
+    std::invoke(use, self, std::move(plan));
+  };
+  // Passes recurse on expressions, whose depth the size of a kernel bounds, but only loosely.
+  constexpr size_t kShallow = 48;
+  graph_.nodes.size() <= kShallow ? work() : run_abandonable(work);
+}
+
+void Executable::bind_shared(Plan plan) {
+  shared_ = bind(plan, Fit::Shared);
+  int64_t runs = INT64_MAX, general = 0;
+  for (const auto [step, kernel] : llvm::zip(plan.steps, shared_->kernels)) {
+    takes_long_ |= !device_.is_cuda() && estimated_bytes(step.nest) * std::ssize(plan.steps) >= kLongRunBytes;
+    if (!kernel.is_general) continue;
+    runs = std::min(runs, runs_until_exact(step.nest, kernel, device_));
+    ++general;
+  }
+  // One compile may pay, but not one for each of many kernels.
+  runs_left_ = general == 0 ? 0 : runs * general;
+  slots_ = std::move(plan.slots);
+  outputs_ = std::move(plan.outputs);
+  scratch_bytes_ = plan.scratch_bytes;
   current_ = shared_.get();
-  if (runs_left_ == 0) graph_ = {};
+  if (general == 0) graph_ = {};
+}
+
+void Executable::bind_exact(Plan plan) {  // NOLINT(performance-unnecessary-value-param): as `bind_shared`
+  exact_ = bind(plan, Fit::Exact);
+  current_.store(exact_.get(), std::memory_order_release);
 }
 
 std::unique_ptr<Executable::Launches> Executable::bind(const Plan& plan, Fit fit) const {
   auto launches = std::make_unique<Launches>();
   for (const Step& step : plan.steps) {
-    launches->kernels.push_back(bind_kernel(step.nest, device_, fit));
+    launches->kernels.push_back(bind_kernel(step.nest, device_, fit, {}, start_step_));
+    // A write is seen through once it has begun. New results can be dropped at any point.
+    if (llvm::none_of(graph_.outputs, [](const Output& output) { return output.demand == Demand::Write; }))
+      launches->kernels.back().rounds = 1 + estimated_bytes(step.nest) / kRoundBytes;
     launches->cleared.push_back(step.cleared);
   }
   return launches;
 }
 
 void Executable::specialize() {
-  if (runs_left_.exchange(0) == 0) return;
-  compile_step(graph_, [&] { exact_ = bind(make_plan(graph_, execution_on(device_)), Fit::Exact); });
-  current_.store(exact_.get(), std::memory_order_release);
+  if (runs_left_.exchange(0) != 0) run_long([&] { with_plan(&Executable::bind_exact); });
 }
 
 void Executable::run(llvm::MutableArrayRef<Bound> memory, Bound scratch, llvm::ArrayRef<uint64_t> scalars,
@@ -99,12 +117,15 @@ void Executable::run(llvm::MutableArrayRef<Bound> memory, Bound scratch, llvm::A
   llvm::SmallVector<Use, 2> more_uses;
   for (const StoragePtr& storage : also_read) more_uses.push_back({&storage, true});
   const Launches& launches = *current_.load(std::memory_order_acquire);
-  for (size_t step = 0; step < launches.kernels.size(); ++step) {
-    for (int slot : launches.cleared[step])
-      backend_.clear(*memory[slot].storage, as_pointer(memory[slot].address), slots_[slot].bytes);
-    const BoundKernel& kernel = launches.kernels[step];
-    kernel.launch(backend_, kernel.shape, memory, scalars, {}, more_uses);
-  }
+  const auto launch_all = [&] {
+    for (size_t step = 0; step < launches.kernels.size(); ++step) {
+      for (int slot : launches.cleared[step])
+        backend_.clear(*memory[slot].storage, as_pointer(memory[slot].address), slots_[slot].bytes);
+      const BoundKernel& kernel = launches.kernels[step];
+      kernel.launch(backend_, kernel.shape, memory, scalars, {}, more_uses);
+    }
+  };
+  takes_long_ ? run_long(launch_all) : launch_all();
 }
 
 }  // namespace tvjit

@@ -11,7 +11,7 @@
 namespace tvjit {
 
 /// A graph's kernels, ready to launch on one device from any thread.
-class Executable {
+class Executable : public std::enable_shared_from_this<Executable> {
  public:
   /// From the cache, or else planned and compiled.
   static std::shared_ptr<Executable> of(const Call& call, Device device);
@@ -36,14 +36,20 @@ class Executable {
     std::vector<std::vector<int>> cleared;
   };
 
+  /// Plans `graph_`, and gives the plan to `use`. That may outlive the call, and keeps this alive.
+  void with_plan(void (Executable::*use)(Plan plan));
+  void bind_shared(Plan plan);
+  void bind_exact(Plan plan);
   [[nodiscard]] std::unique_ptr<Launches> bind(const Plan& plan, Fit fit) const;
 
   Device device_;
   Backend& backend_;
   Graph graph_;
+  int64_t start_step_;
   std::vector<Slot> slots_;
   std::vector<Placement> outputs_;
   int64_t scratch_bytes_ = 0;
+  bool takes_long_ = false;  ///< Whether a run keeps the host busy for longer than other threads should wait.
   std::unique_ptr<Launches> shared_, exact_;
   std::atomic<const Launches*> current_;
   /// Runs until shared kernels are replaced, or 0 if they never are.

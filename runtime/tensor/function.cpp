@@ -3,6 +3,7 @@
 #include "compiler/support/fail.h"
 #include "runtime/tensor/bounded_cache.h"
 #include "runtime/tensor/evaluate.h"
+#include "runtime/tensor/loan.h"
 #include "runtime/tensor/record.h"
 #include "runtime/tensor/recorded.h"
 #include "runtime/tensor/write.h"
@@ -20,8 +21,8 @@ struct Function::State {
                              recorded ? recorded : std::make_shared<Recorded>(body, operands));
   }
 
-  /// Runs the body on the tensors themselves. That serves inside another recording, and for memory that
-  /// overlaps.
+  /// Runs the body on the tensors themselves. That serves inside another recording or a loan, and for
+  /// memory that overlaps.
   [[nodiscard]] std::vector<Tensor> run_directly(const Operands& operands) const {
     std::vector<Tensor> arguments;
     for (const Operand& argument : operands.arguments) {
@@ -30,22 +31,21 @@ struct Function::State {
           number ? record_scalar(default_type(*number), {}, {bits_of(*number, default_type(*number))}, true)
                  : std::get<Tensor>(argument));
     }
+    const bool stays_lazy = operands.is_symbolic || Loan::is_open();
+    std::optional<Transient> transient;
+    if (!stays_lazy) transient.emplace();
     std::vector<Tensor> results = body(arguments);
-    if (!operands.outputs.empty()) check_outputs(results, operands.outputs);
-    // A write may change what the other results show, so those become values first.
-    if (operands.outputs.size() != 1)
-      for (Tensor& result : results) result = record_copy(result).to(operands.device);
-    if (operands.outputs.empty() && !operands.is_symbolic && !Trace::current())
+    if (!operands.outputs.empty()) return store_results(std::move(results), operands.outputs), std::vector<Tensor>();
+    for (Tensor& result : results) result = record_copy(result).to(operands.device);
+    if (!stays_lazy)
       evaluate(llvm::to_vector<4>(
                    llvm::map_range(results, [](const Tensor& result) { return &Node::of(result); })),
                Demand::Fresh);
-    for (size_t k = 0; k < operands.outputs.size(); ++k)
-      operands.outputs[k].assign(std::exchange(results[k], {}));
-    return operands.outputs.empty() ? results : std::vector<Tensor>();
+    return results;
   }
 
   std::vector<Tensor> run(Operands& operands, const Tensor& scratch, bool returns) {
-    if (operands.is_symbolic || Trace::current()) return run_directly(operands);
+    if (operands.is_symbolic || Loan::is_open()) return run_directly(operands);
     std::shared_ptr<const Recorded> recorded = find(operands);
     if (!returns && recorded->result_count() > 0)
       fail("the function has {0} results, but no outputs were given", recorded->result_count());
@@ -56,22 +56,8 @@ struct Function::State {
       if (!recorded->serves(operands)) return run_directly(operands);
     }
     if (!scratch.defined()) return recorded->replay(operands, {});
-    const Location place = checked_scratch(scratch, operands, recorded->scratch_bytes());
+    const Location place = checked_scratch(scratch, operands.nodes, operands.device, recorded->scratch_bytes());
     return recorded->replay(operands, {&place.storage, place.address});
-  }
-
-  static Location checked_scratch(const Tensor& scratch, const Operands& operands, int64_t bytes) {
-    Node& node = Node::of(scratch);
-    prepare_write(node);
-    Location place = (GraphLock(), node.location());
-    if (node.type != DType::U8 || !Shape(node.shape, place.strides).is_contiguous() ||
-        place.address % 64 != 0 || node.traits.is_symbolic || place.storage->device != operands.device ||
-        scratch.size() < bytes)
-      fail("the scratch must be {0} or more contiguous u8 on {1}, aligned to 64 bytes, but is {2}", bytes,
-           operands.device.to_string(), to_string(scratch));
-    if (llvm::any_of(operands.nodes, [&](const Node* operand) { return share_memory(node, *operand); }))
-      fail("the scratch overlaps an argument or an output; give it memory of its own");
-    return place;
   }
 
   Body body;

@@ -4,7 +4,9 @@
 
 #include "compiler/fuse/generalize.h"
 #include "compiler/schedule/schedule.h"
+#include "runtime/guest.h"
 #include "runtime/lazy.h"
+#include "runtime/stack.h"
 #include "runtime/tensor/bounded_cache.h"
 
 namespace tvjit {
@@ -52,14 +54,30 @@ bool fits_parameter_space(llvm::ArrayRef<ir::Argument> arguments) {
   return bytes <= 4096;
 }
 
+/// A single compile can take seconds, so a user who can interrupt does not have to see it through.
+std::shared_ptr<LoadedKernel> load(Backend& backend, KernelSource source) {
+  const auto code = std::make_shared<std::shared_ptr<LoadedKernel>>();
+  const auto work = [&backend, code, source = std::move(source)] {
+    const Compiling compiling;
+    *code = backend.load(source);
+  };
+  check_interrupt();
+  can_be_interrupted() ? run_abandonable(work) : run_with_ample_stack(work);
+  return *code;
+}
+
 /// One that `may_give_up` is not compiled if its parameters do not fit.
 std::shared_ptr<const Variant> compile(const Nest& nest, Device device, const OwnPrinter& own,
                                        bool may_give_up) {
   Backend& backend = backend_of(device);
-  PrintedKernel kernel = own.print ? own.print(nest) : schedule_and_print(nest, backend.target());
+  PrintedKernel kernel;
+  run_with_ample_stack([&] {
+    const Compiling compiling;
+    kernel = own.print ? own.print(nest) : schedule_and_print(nest, backend.target());
+  });
   if (may_give_up && device.is_cuda() && !fits_parameter_space(kernel.arguments))
     return std::make_shared<Variant>();
-  return std::make_shared<Variant>(Variant{backend.load(kernel.source), nest.arena,
+  return std::make_shared<Variant>(Variant{load(backend, std::move(kernel.source)), nest.arena,
                                            std::move(kernel.arguments), kernel.blocks, kernel.threads});
 }
 
@@ -86,21 +104,25 @@ void BoundKernel::launch(Backend& backend, const LaunchShape& grid, llvm::ArrayR
                          llvm::ArrayRef<Use> more_uses) const {
   llvm::SmallVector<uint64_t, 32> words(arguments.begin(), arguments.end());
   llvm::SmallVector<Use, 8> uses(more_uses);
+  for (const Use& use : more_uses) check_in_place(**use.storage);
   for (const auto& [position, slot, writes] : buffers) {
     words[position] = memory[slot].address;
+    check_in_place(**memory[slot].storage);
     uses.push_back({memory[slot].storage, writes});
   }
   for (const Patch& patch : scalars) words[patch.position] = scalar_bits[patch.slot];
   llvm::append_range(words, more_arguments);
-  backend.launch({code, grid, words, fault_argument, uses});
+  backend.launch({code, grid, words, fault_argument, uses, rounds});
 }
 
-BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrinter& own) {
+BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrinter& own, int64_t start_step) {
   static constinit Lazy<Caches> lazy;
   Caches& caches = lazy.get([] { return Caches(); });
-  const NestPattern pattern(nest);
+  std::optional<NestPattern> taken_apart;
+  run_with_ample_stack([&] { taken_apart.emplace(nest); });
+  const NestPattern& pattern = *taken_apart;
   std::vector<int64_t> key = pattern.structure();
-  key.insert(key.end(), {static_cast<int64_t>(device.kind), device.index});
+  key.insert(key.end(), {static_cast<int64_t>(device.kind), device.index, start_step != 0});
   llvm::append_range(key, own.key);
 
   BoundKernel bound;
@@ -110,7 +132,10 @@ BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrint
   if (!family) family = caches.families.insert(key, std::make_shared<Family>());
   {
     const ForkSafeLock lock(family->mutex);
-    family->history = family->history.empty() ? exact : pattern.weaken(std::move(family->history));
+    if (!family->history.empty())
+      family->history = pattern.weaken(std::move(family->history));
+    else
+      family->history = start_step != 0 ? pattern.loosen(exact, start_step) : exact;
     if (fit == Fit::Shared) assumptions = pattern.sharpen(family->history);
     bound.specializations = fit == Fit::Exact ? ++family->specializations : family->specializations;
   }
@@ -124,8 +149,9 @@ BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrint
   };
   const auto find_or_compile = [&](const Assumptions& assumed) {
     if (auto known = caches.variants.find(variant_key(assumed))) return known;
-    return caches.variants.insert(variant_key(assumed),
-                                  compile(pattern.generalize(assumed), device, own, assumed != exact));
+    Nest general;
+    run_with_ample_stack([&] { general = pattern.generalize(assumed); });
+    return caches.variants.insert(variant_key(assumed), compile(general, device, own, assumed != exact));
   };
   // A kernel that fits exactly is better, if there is one already.
   if (caches.variants.find(variant_key(exact))) assumptions = exact;

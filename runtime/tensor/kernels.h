@@ -35,6 +35,7 @@ struct BoundKernel {
   std::vector<uint64_t> arguments;
   std::vector<Patch> buffers, scalars;
   int fault_argument = -1;
+  int64_t rounds = 1;  ///< See `Launch`.
   /// Whether a kernel for this nest alone would have fewer parameters.
   bool is_general = false;
   /// How many kernels of its structure have been specialised again.
@@ -58,7 +59,9 @@ struct OwnPrinter {
   llvm::function_ref<PrintedKernel(const Nest&)> print;
 };
 
-/// Finds or compiles the kernel for `nest`.
-BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrinter& own = {});
+/// Finds or compiles the kernel for `nest`. Unless `start_step` is 0, a shared one also serves offsets that
+/// differ by multiples of that.
+BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrinter& own = {},
+                        int64_t start_step = 0);
 
 }  // namespace tvjit

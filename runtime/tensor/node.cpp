@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include <mutex>
-#include <vector>
 
 #include "compiler/support/fail.h"
 
@@ -12,25 +11,22 @@ namespace {
 
 constinit std::mutex graph_mutex;
 constinit uint64_t last_visit = 0;
-constinit std::vector<Node*>* read_shared_roots = nullptr;
 
 // Nothing that holds this lock takes another, so a fork only has to wait for it.
 const int fork_handlers =
     pthread_atfork([] { graph_mutex.lock(); }, [] { graph_mutex.unlock(); }, [] { graph_mutex.unlock(); });
 
-void list_shared_root(Node& root) {
-  if (!read_shared_roots) read_shared_roots = new std::vector<Node*>;
-  root.shared_position = read_shared_roots->size();
-  read_shared_roots->push_back(&root);
-}
-
-void unlist_shared_root(const Node& root) {
-  Node* last = read_shared_roots->back();
-  (*read_shared_roots)[last->shared_position = root.shared_position] = last;
-  read_shared_roots->pop_back();
+Claims& claims() {
+  static constinit Claims* all = nullptr;
+  if (!all) all = new Claims;
+  return *all;
 }
 
 }  // namespace
+
+const char* const kNoView =
+    "cannot write into what an index or start of rank 0 has picked: it is a copy, so the write would be lost. "
+    "Give all subscripts at once, as in x[i, j] = y, or make the index a plain integer";
 
 Node& Node::of(const Tensor& tensor) {
   if (!tensor.node_) fail("this Tensor is not defined: it was default-constructed or moved from");
@@ -49,36 +45,66 @@ GraphLock::GraphLock() { graph_mutex.lock(); }
 
 GraphLock::~GraphLock() {
   // The list grows as it is read, so that a long chain dies without recursion.
-  for (size_t k = 0; k < dead_.size(); ++k) drop_inputs(*dead_[k]);  // NOLINT(modernize-loop-convert)
+  for (size_t k = 0; k < dead_.size(); ++k) {  // NOLINT(modernize-loop-convert)
+    Node& node = *dead_[k];
+    drop_inputs(node);
+    drop_snapshot(node);
+    forget_loan(node);
+    if (node.shadow) release(*node.shadow);
+  }
   graph_mutex.unlock();
   for (Node* node : dead_) delete node;
 }
 
 uint64_t GraphLock::new_visit() const { return ++last_visit; }
 
+void GraphLock::attach(Edge& edge, Node& input) {
+  edge.input = &input;
+  edge.next = std::exchange(input.users, &edge);
+  edge.link = &input.users;
+  if (edge.next) edge.next->link = &edge.next;
+  ++input.references;
+  if (input.root->storage && edge.user->is_root() && !edge.user->storage) claims().add(edge);
+}
+
+void GraphLock::detach(Edge& edge) {
+  if (edge.serial != 0) claims().remove(edge);
+  *edge.link = edge.next;
+  if (edge.next) edge.next->link = edge.link;
+  release(*edge.input);
+}
+
 void GraphLock::connect(Node& user, llvm::ArrayRef<Node*> inputs) {
   user.inputs.resize(inputs.size());
   for (auto [edge, input] : llvm::zip(user.inputs, inputs)) {
-    if (input->is_shared && !input->users) list_shared_root(*input);
-    edge = {input, &user, input->users, &input->users};
-    if (edge.next) edge.next->link = &edge.next;
-    input->users = &edge;
-    ++input->references;
+    edge.user = &user;
+    attach(edge, *input);
   }
 }
 
+void GraphLock::redirect(Edge& edge, Node& input) {
+  detach(edge);
+  attach(edge, input);
+}
+
+void GraphLock::redefine(Node& value, Primitive primitive, Dims arguments, llvm::ArrayRef<Node*> inputs) {
+  for (Node* input : inputs) ++input->references;
+  drop_inputs(value);
+  value.primitive = primitive;
+  value.arguments = std::move(arguments);
+  connect(value, inputs);
+  for (Node* input : inputs) release(*input);
+}
+
 void GraphLock::drop_inputs(Node& node) {
-  for (Edge& edge : node.inputs) {
-    *edge.link = edge.next;
-    if (edge.next) edge.next->link = edge.link;
-    if (edge.input->is_shared && !edge.input->users) unlist_shared_root(*edge.input);
-    release(*edge.input);
-  }
+  for (Edge& edge : node.inputs) detach(edge);
   node.inputs.clear();
 }
 
 void GraphLock::drop_snapshot(Node& node) {
-  if (node.snapshot) stale_.push_back(std::move(node.snapshot));
+  if (!node.snapshot) return;
+  claims().remove(node.snapshot->claim);
+  stale_.push_back(std::move(node.snapshot));
 }
 
 void GraphLock::release(Node& node) {
@@ -92,12 +118,20 @@ void GraphLock::drop_handle(Node& node) {
   release(node);
 }
 
-void GraphLock::share(Node& root) {
-  if (!std::exchange(root.is_shared, true) && root.users) list_shared_root(root);
+llvm::SmallVector<Claim*, 4> GraphLock::claims_meeting(const Node& node) const {
+  return claims().meeting(Span::of(node));
 }
 
-llvm::ArrayRef<Node*> GraphLock::shared_roots() const {
-  return read_shared_roots ? llvm::ArrayRef(*read_shared_roots) : llvm::ArrayRef<Node*>();
+void GraphLock::note_loan(Node& node, Node*& head) {
+  node.next_recorded = std::exchange(head, &node);
+  node.recorded_link = &head;
+  if (node.next_recorded) node.next_recorded->recorded_link = &node.next_recorded;
+}
+
+void GraphLock::forget_loan(Node& node) {
+  if (!node.recorded_link) return;
+  if (node.next_recorded) node.next_recorded->recorded_link = node.recorded_link;
+  *std::exchange(node.recorded_link, nullptr) = node.next_recorded;
 }
 
 void GraphLock::install(Node& node, Location location, bool is_fresh) {
@@ -110,6 +144,9 @@ void GraphLock::install(Node& node, Location location, bool is_fresh) {
     drop_snapshot(node);
     node.snapshot = snapshot();
     node.root->has_alias_snapshots |= is_fresh;
+    if (is_fresh) return;
+    node.snapshot->claim.user = node.snapshot->claim.input = &node;
+    claims().add(node.snapshot->claim);
   }
 }
 
@@ -126,6 +163,8 @@ void GraphLock::make_root(Node& node, Location location) {
     old->held_members -= node.held_members = node.is_held ? 1 : 0;
     node.root = &node;
     node.offset = 0;
+    node.refusal = old->refusal;
+    node.exported_parts = old->exported_parts;
     if (node.strides != location.strides)
       node.lost_strides = std::make_unique<Dims>(std::exchange(node.strides, std::move(location.strides)));
   }
@@ -133,6 +172,19 @@ void GraphLock::make_root(Node& node, Location location) {
   node.address = location.address;
   drop_snapshot(node);
   drop_inputs(node);
+  // Its aliases now show that memory, and the values over them read it.
+  for (llvm::SmallVector<Node*, 8> members{&node}; !members.empty();) {
+    for (Edge* edge = members.pop_back_val()->users; edge; edge = edge->next) {
+      Node& user = *edge->user;
+      if (user.root != &node) {
+        claims().add(*edge);
+        continue;
+      }
+      if (user.snapshot && user.snapshot->is_fresh) user.outdated = user.snapshot->storage;
+      drop_snapshot(user);
+      members.push_back(&user);
+    }
+  }
 }
 
 /// Once no two members are held, nobody can tell an alias from a value. An evaluated one then lets go of the

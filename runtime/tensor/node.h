@@ -7,6 +7,7 @@
 
 #include "compiler/graph/graph.h"
 #include "runtime/storage.h"
+#include "runtime/tensor/claims.h"
 #include "tvjit/tensor.h"
 
 /// The live graph behind Tensor handles.
@@ -23,20 +24,23 @@ struct Location {
   Dims strides;
 };
 
-/// One input of `user`, linked into the list of that input's users.
-struct Edge {
-  Node* input = nullptr;
-  Node* user = nullptr;
+/// One input of `user`, linked into the list of that input's users. It claims the input's memory while a lazy
+/// value reads that.
+struct Edge : Claim {
   Edge* next = nullptr;
   Edge** link = nullptr;  ///< What points at this edge.
 };
 
 /// The evaluated elements of a node that cannot own them: an alias of a lazy value, which must stay an alias,
 /// or a value that turned out to be a view, which must not become one. It is dropped before what it shows is
-/// written.
+/// written, and when its root gets memory.
 struct Snapshot : Location {
   bool is_fresh = false;  ///< In memory of its own, rather than in that of a source.
+  Claim claim;            ///< On the source's.
 };
+
+/// Why a gather that stands for a view cannot be written.
+extern const char* const kNoView;
 
 /// A run-time number: either given, or the `argument` of the Function being traced.
 struct ScalarSource {
@@ -54,6 +58,7 @@ struct Node : Operation {
     bool is_weak = false;    ///< It promotes as a Scalar does.
     bool is_symbolic = false;  ///< It has no elements to read: it comes from a trace or from `Tensor::input`.
     uint32_t trace = 0;        ///< That in which it was made, or 0.
+    uint32_t loan = 0;         ///< Likewise.
   };
 
   explicit Node(Operation&& operation) : Operation(std::move(operation)) {}
@@ -96,16 +101,23 @@ struct Node : Operation {
   /// These are the strides that NumPy would still have, which decide what aliases it.
   std::unique_ptr<Dims> lost_strides;
   std::unique_ptr<Snapshot> snapshot;
+  StoragePtr outdated;     ///< That of a snapshot from before its root had memory. A typed view may show it.
+  Node* shadow = nullptr;  ///< Its twin with no memory, which private copies name as their origin.
+  /// If its start or number may differ from call to call, the elements in which it moves. Else 0.
+  int64_t start_step = 0;
+  Node* next_recorded = nullptr;  ///< In the list of its loan.
+  Node** recorded_link = nullptr;
 
   // Of a root
   StoragePtr storage;
   uintptr_t address = 0;
   int held_members = 1;
   bool has_alias_snapshots = false;
-  bool is_read_only = false;
-  bool is_shared = false;      ///< Borrowed or exported, so that other roots may lie over the same memory.
-  bool is_constant = false;    ///< Made by `constant`.
-  size_t shared_position = 0;  ///< Among the shared roots that have users.
+  bool is_borrowed = false;
+  bool is_constant = false;           ///< Made by `constant`.
+  bool is_element = false;            ///< Its views are copies.
+  const char* refusal = nullptr;      ///< Why it cannot be written, if so.
+  std::weak_ptr<void> exported_parts;  ///< Lives as long as any copy that stands for a part of it.
   ScalarSource scalar;
   /// About how many bytes the graph beneath has gained since that was last measured. That of an alias counts
   /// the views down to its root.
@@ -127,6 +139,10 @@ class GraphLock {
   /// A mark that no node has yet.
   [[nodiscard]] uint64_t new_visit() const;
   void connect(Node& user, llvm::ArrayRef<Node*> inputs);
+  /// Makes `edge` lead to `input`, which has the same elements.
+  void redirect(Edge& edge, Node& input);
+  /// Gives a lazy value another definition of the same elements.
+  void redefine(Node& value, Primitive primitive, Dims arguments, llvm::ArrayRef<Node*> inputs);
   void drop_inputs(Node& node);
   void drop_snapshot(Node& node);
   void release(Node& node);
@@ -134,11 +150,16 @@ class GraphLock {
 
   /// Gives `node` its evaluated elements, unless another thread has been quicker.
   void install(Node& node, Location location, bool is_fresh);
-  void share(Node& root);
-  /// The shared roots that have users.
-  [[nodiscard]] llvm::ArrayRef<Node*> shared_roots() const;
+  /// The claims on any of the bytes that hold the elements of a located node.
+  [[nodiscard]] llvm::SmallVector<Claim*, 4> claims_meeting(const Node& node) const;
+
+  /// Puts `node` at the head of a loan's list, or takes it out. It leaves by itself when it dies.
+  void note_loan(Node& node, Node*& head);
+  void forget_loan(Node& node);
 
  private:
+  void attach(Edge& edge, Node& input);
+  void detach(Edge& edge);
   void make_root(Node& node, Location location);
   void settle_family(Node& root);
 

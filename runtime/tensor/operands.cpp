@@ -2,6 +2,7 @@
 
 #include "compiler/support/fail.h"
 #include "runtime/tensor/evaluate.h"
+#include "runtime/tensor/write.h"
 
 namespace tvjit {
 
@@ -22,6 +23,9 @@ Operands::Operands(std::span<const Operand> arguments, std::span<const Tensor> o
 }
 
 void Operands::locate() {
+  // What a lazy output shows for now may overlap itself, as its own memory will not.
+  for (const Tensor& output : outputs)
+    if (Node& node = Node::of(output); (GraphLock(), !node.root->storage)) prepare_write(node);
   llvm::SmallVector<Node*, 4> lazy;
   do {
     if (!lazy.empty()) evaluate(lazy, Demand::Readable);
@@ -59,6 +63,19 @@ void Operands::locate() {
       signature.push_back(node->shape[axis] == 1 ? 0 : place.strides[axis]);
     }
   }
+}
+
+Location checked_scratch(const Tensor& scratch, llvm::ArrayRef<Node*> tensors, Device device, int64_t bytes) {
+  Node& node = Node::of(scratch);
+  prepare_write(node);
+  Location place = (GraphLock(), node.location());
+  if (node.type != DType::U8 || !Shape(node.shape, place.strides).is_contiguous() || place.address % 64 != 0 ||
+      node.traits.is_symbolic || place.storage->device != device || scratch.size() < bytes)
+    fail("the scratch must be {0} or more contiguous u8 on {1}, aligned to 64 bytes, but is {2}", bytes,
+         device.to_string(), to_string(scratch));
+  if (llvm::any_of(tensors, [&](const Node* tensor) { return share_memory(node, *tensor); }))
+    fail("the scratch overlaps an argument or an output; give it memory of its own");
+  return place;
 }
 
 }  // namespace tvjit

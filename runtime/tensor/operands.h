@@ -25,4 +25,7 @@ struct Operands {
   bool has_stand_ins = false;
 };
 
+/// Where `scratch` is, ready to be written. Throws unless it has `bytes` on `device`, apart from `tensors`.
+Location checked_scratch(const Tensor& scratch, llvm::ArrayRef<Node*> tensors, Device device, int64_t bytes);
+
 }  // namespace tvjit

@@ -1,8 +1,14 @@
 #include "runtime/tensor/record.h"
 
+#include <bit>
+#include <numeric>
+
 #include "compiler/index/range.h"
 #include "compiler/support/fail.h"
+#include "runtime/guest.h"
 #include "runtime/tensor/evaluate.h"
+#include "runtime/tensor/loan.h"
+#include "runtime/tensor/readers.h"
 #include "runtime/tensor/trace.h"
 #include "tvjit/map_terms.h"
 
@@ -15,13 +21,18 @@ constexpr int64_t kMostBacklog = int64_t{256} << 20;
 /// What a node counts as, so that a long chain of small operations is evaluated in parts too.
 constexpr int64_t kNodeBacklog = 16 << 10;
 
+constinit thread_local bool starts_vary = false;
+
+uint32_t loan_id() { return Loan::State::current ? Loan::State::current->id : 0; }
+
 Node::Traits traits_of(const Operation& operation, llvm::ArrayRef<Node*> inputs) {
   const uint32_t trace = Trace::current_id();
   const bool is_static_source =
       operation.primitive == Primitive::Arange || operation.primitive == Primitive::Literal;
   Node::Traits traits{.is_static = is_integer(operation.type) && (is_static_source || !inputs.empty()),
                       .is_symbolic = trace != 0,
-                      .trace = trace};
+                      .trace = trace,
+                      .loan = loan_id()};
   for (const Node* input : inputs) {
     const Node::Traits& other = input->traits;
     if (other.trace != 0 && other.trace != trace && other.is_symbolic)
@@ -55,7 +66,7 @@ std::optional<StrideMap> view_over(const Operation& view, const Dims& extents, c
 
 /// Makes `node` an alias of `input`, if NumPy would.
 bool try_alias(Node& node, const Node& input) {
-  if (!is_linear_view(node.primitive) && node.primitive != Primitive::Reshape) return false;
+  if ((!is_linear_view(node.primitive) && node.primitive != Primitive::Reshape) || input.is_element) return false;
   std::optional<StrideMap> map = view_over(node, input.shape, input.strides);
   if (!map) return false;
   if (input.lost_strides) {
@@ -66,6 +77,7 @@ bool try_alias(Node& node, const Node& input) {
   node.strides = std::move(map->shape.strides);
   node.offset = llvm::is_contained(node.shape, 0) ? 0 : input.offset + map->offset;
   node.root = input.root;
+  node.start_step = input.start_step;
   ++node.root->held_members;
   return true;
 }
@@ -80,6 +92,35 @@ void shorten_chain(GraphLock& lock, Node& alias, const Node& input) {
   alias.arguments = {};
   lock.drop_inputs(alias);
   lock.connect(alias, alias.root);
+}
+
+/// The elements in which `node` would move if its starts, or its number, were others. 0 if it has none.
+int64_t step_of_starts(const Node& node) {
+  if (node.primitive != Primitive::Subscript) return node.primitive == Primitive::Literal ? 1 : 0;
+  const Node& input = *node.inputs[0].input;
+  int64_t step = 0;
+  for (int item = 0, from = 0, to = 0; item < node.arguments.size(); item += 2) {
+    const bool has_step = node.arguments[item + 1] != 0, is_new_axis = !has_step && node.arguments[item] < 0;
+    const int64_t length = has_step || is_new_axis ? node.shape[to++] : 1;
+    if (!is_new_axis && length < input.shape[from++]) step = std::gcd(step, input.strides[from - 1]);
+  }
+  return step;
+}
+
+/// Takes the copies that a new value needs. `shared` are its inputs that other code has a way to reach.
+void protect(Node& value, llvm::ArrayRef<std::pair<Node*, Storage*>> shared) {
+  llvm::SmallVector<const Node*, 4> exposed;
+  for (const auto& [input, storage] : shared)
+    if (needs_copy(*storage)) exposed.push_back(input);
+  if (exposed.empty()) return;
+  llvm::sort(exposed);
+  Reads reads;
+  {
+    const GraphLock lock;
+    for (const Edge& edge : value.inputs)
+      if (llvm::binary_search(exposed, edge.input)) reads.add(lock, edge);
+  }
+  if (!reads.list.empty()) protect_new_value(value, reads.list);
 }
 
 int64_t backlog_over(llvm::ArrayRef<Node*> inputs) {
@@ -114,7 +155,16 @@ bool holds_too_much(const GraphLock& lock, Node& top) {
   return bytes - largest >= most;
 }
 
+/// Undoes `bits_of` for the default type of a number.
+Scalar number_of(uint64_t bits, DType type) {
+  if (type == DType::F64) return std::bit_cast<double>(bits);
+  return type == DType::I64 ? Scalar(static_cast<int64_t>(bits)) : Scalar(bits);
+}
+
 }  // namespace
+
+VaryingStarts::VaryingStarts(bool vary) : previous_(std::exchange(starts_vary, vary)) {}
+VaryingStarts::~VaryingStarts() { starts_vary = previous_; }
 
 Tensor record(Operation&& operation, llvm::ArrayRef<const Tensor*> tensors, bool is_weak) {
   count_elements(operation.shape);
@@ -128,18 +178,28 @@ Tensor record(Operation&& operation, llvm::ArrayRef<const Tensor*> tensors, bool
   node->traits = traits;
   Tensor result = Node::adopt(node);
   bool must_evaluate = false;
+  llvm::SmallVector<std::pair<Node*, Storage*>, 4> shared;
   {
     GraphLock lock;
+    const bool is_alias = !inputs.empty() && try_alias(*node, *inputs[0]);
     lock.connect(*node, inputs);
-    if (!inputs.empty() && try_alias(*node, *inputs[0])) {
+    if (Loan::State::current) lock.note_loan(*node, Loan::State::current->recorded);
+    if (starts_vary) node->start_step = std::gcd(node->start_step, step_of_starts(*node));
+    if (is_alias) {
       shorten_chain(lock, *node, *inputs[0]);
     } else {
       node->strides = Shape(node->shape).strides;
       node->backlog = traits.is_symbolic ? 0 : backlog_over(inputs);
       must_evaluate = node->backlog >= kMostBacklog && holds_too_much(lock, *node);
+      for (Node* input : inputs)
+        if (Storage* storage = input->root->storage.get(); storage && (storage->lender || storage->exports > 0))
+          shared.emplace_back(input, storage);
     }
   }
-  if (must_evaluate) evaluate(node, Demand::Fresh);
+  if (must_evaluate)
+    run_on_stream(traits.device, [&] { evaluate(node, Demand::Fresh); });
+  else if (!shared.empty() && (!traits.is_symbolic || Trace::is_rehearsing()))
+    protect(*node, shared);
   return result;
 }
 
@@ -165,7 +225,7 @@ Tensor literal(DType type, int64_t value) {
 
 Tensor record_memory(DType type, Dims shape, Location location, llvm::function_ref<void(Node&)> adjust) {
   auto* node = new Node({Primitive::Input, type, std::move(shape)});
-  node->traits = {.device = location.storage->device, .is_pinned = true};
+  node->traits = {.device = location.storage->device, .is_pinned = true, .loan = loan_id()};
   if (const Placeholder* placeholder = as_placeholder(*location.storage)) {
     node->traits.is_symbolic = true;
     node->traits.trace = placeholder->trace;
@@ -186,6 +246,8 @@ Tensor converted(const Operand& operand, DType type, Excess excess) {
   const Node& node = Node::of(tensor);
   if (node.traits.is_weak && node.traits.trace == Trace::current_id() && node.scalar.argument >= 0)
     return record_scalar(type, {}, {.argument = node.scalar.argument, .wraps = excess == Excess::Wrap});
+  if (node.traits.is_weak && node.primitive == Primitive::Scalar && node.scalar.argument < 0)
+    return converted(number_of(node.scalar.bits[0], node.type), type, excess);
   return tensor.astype(type);
 }
 

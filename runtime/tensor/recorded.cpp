@@ -26,18 +26,6 @@ void refresh(const Tape::Upload& upload, Backend& backend) {
 
 }  // namespace
 
-void check_outputs(llvm::ArrayRef<Tensor> results, std::span<const Tensor> outputs) {
-  if (results.size() != outputs.size())
-    fail("the function has {0} results, but {1} outputs were given", results.size(), outputs.size());
-  for (size_t k = 0; k < results.size(); ++k) {
-    if (results[k].dtype() != outputs[k].dtype())
-      fail<TypeError>("result {0} holds {1}, but its output holds {2}", k, results[k].dtype(),
-                      outputs[k].dtype());
-    if (results[k].shape() != outputs[k].shape())
-      fail("result {0} has the shape {1}, but its output has {2}", k, results[k].shape(), outputs[k].shape());
-  }
-}
-
 Recorded::Recorded(const Function::Body& body, const Operands& operands) {
   Trace trace(operands.device);
   std::vector<Tensor> tensors, arguments;
@@ -58,7 +46,6 @@ Recorded::Recorded(const Function::Body& body, const Operands& operands) {
     record_results(trace, results);
   } else {
     check_outputs(results, outputs);
-    for (const Tensor& output : outputs) check_writable_layout(Node::of(output));
     write(outputs, results);
   }
   tape_ = std::move(trace.tape);

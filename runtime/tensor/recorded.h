@@ -41,7 +41,4 @@ class Recorded {
   bool writes_any_ = false;
 };
 
-/// Throws unless each result has an output of its type and shape.
-void check_outputs(llvm::ArrayRef<Tensor> results, std::span<const Tensor> outputs);
-
 }  // namespace tvjit

@@ -26,12 +26,13 @@ StoragePtr uploaded(const void* data, DType dtype, const Dims& shape, Device dev
   return storage;
 }
 
-int64_t whole_number(const Scalar& bound) {
+Wide whole_number(const Scalar& bound) {
   const auto real = bound.as<double>();
   if (real != std::trunc(real))
     fail<TypeError>("arange: {0} is not a whole number; give a float type as the dtype", real);
-  if (!fits(bound, DType::I64)) fail<OverflowError>("arange: {0:e} does not fit in i64", real);
-  return bound.as<int64_t>();
+  if (!fits(bound, DType::I64) && !fits(bound, DType::U64))
+    fail<OverflowError>("arange: {0:e} does not fit in 64 bits", real);
+  return bound.as<Wide>();
 }
 
 /// The length of an `arange`, which is exact unless a bound is a float.
@@ -45,9 +46,9 @@ int64_t count_steps(const Scalar& start, const Scalar& stop, const Scalar& step)
   }
   const Wide sign = step.as<Wide>() > 0 ? 1 : -1;
   const Wide count =
-      -floor_div(sign * (Wide{whole_number(start)} - whole_number(stop)), sign * step.as<Wide>());
+      -floor_div(sign * (whole_number(start) - whole_number(stop)), sign * step.as<Wide>());
   if (count > INT64_MAX)
-    fail("arange: from {0} to {1} are 2^63 elements or more", start.as<int64_t>(), stop.as<int64_t>());
+    fail("arange: from {0:e} to {1:e} are 2^63 elements or more", start.as<double>(), stop.as<double>());
   return static_cast<int64_t>(std::max<Wide>(count, 0));
 }
 
@@ -100,8 +101,9 @@ Tensor Tensor::borrow(Memory memory) {
           .borrow(static_cast<std::byte*>(memory.data) + span.first * size, bytes, std::move(memory.owner));
   return record_memory(memory.dtype, std::move(shape.dims),
                        {std::move(storage), address, std::move(shape.strides)}, [&](Node& node) {
-                         node.is_read_only = memory.read_only;
-                         node.is_shared = true;
+                         node.is_borrowed = true;
+                         if (memory.read_only)
+                           node.refusal = "cannot write into read-only memory; write into a copy() of it";
                        });
 }
 
@@ -134,7 +136,14 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, DType dtype) {
   const int64_t count = count_steps(start, stop, step);
   if (is_float(dtype)) return float_range(start.as<double>(), step.as<double>(), count, dtype);
   if (count > 0) bits_of(start, dtype);
-  return integer_range(whole_number(start), whole_number(step), count, dtype);
+  const Wide first = whole_number(start), stride = whole_number(step);
+  if (fits_int64(first) && fits_int64(stride) && fits_int64(first + stride * count))
+    return integer_range(static_cast<int64_t>(first), static_cast<int64_t>(stride), count, dtype);
+  // An index cannot reach so far, so this is arithmetic, which wraps.
+  if (count > 0 && dtype == DType::I64 && !fits_int64(first + stride * (count - 1)))
+    fail<OverflowError>("arange: {0:e} does not fit in i64", stop.as<double>());
+  const auto word = [](Wide number) { return full(DType::U64, {}, static_cast<uint64_t>(number)); };
+  return converted(integer_range(0, 1, count, DType::U64) * word(stride) + word(first), dtype);
 }
 
 DType Tensor::dtype() const { return Node::of(*this).type; }

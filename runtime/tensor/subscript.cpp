@@ -115,7 +115,11 @@ Selection select(const Tensor& x, std::span<const Subscript> subscripts) {
 
 Tensor Tensor::operator[](std::span<const Subscript> subscripts) const {
   Selection selection = select(*this, subscripts);
-  return selection.indices.empty() ? std::move(selection.source) : record_gather(selection, IndexMode::Raise);
+  if (selection.indices.empty()) return std::move(selection.source);
+  Tensor picked = record_gather(selection, IndexMode::Raise);
+  if (llvm::all_of(selection.indices, [](const Tensor& index) { return index.rank() == 0; }))
+    Node::of(picked).refusal = kNoView;
+  return picked;
 }
 
 Tensor Tensor::slice(int axis, Slice range) const {
@@ -141,7 +145,9 @@ Tensor Tensor::narrow(int axis, const Operand& start, int64_t length) const {
   const auto& position = std::get<Tensor>(start);
   if (position.rank() != 0) fail("narrow: the start must have rank 0, not the shape {0}", position.shape());
   // One index chooses a window, so that the elements in it stay one run.
-  return record_gather({windows(axis, length), axis, {position}}, IndexMode::Strict).moveaxis(-1, axis);
+  const Tensor window = record_gather({windows(axis, length), axis, {position}}, IndexMode::Strict);
+  Node::of(window).refusal = kNoView;
+  return window.moveaxis(-1, axis);
 }
 
 }  // namespace tvjit

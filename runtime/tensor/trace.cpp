@@ -4,7 +4,7 @@
 
 namespace tvjit {
 
-Trace::Trace(Device device) : outer_(std::exchange(innermost, this)), device_(device) {
+Trace::Trace(Device device, Purpose purpose) : outer_(std::exchange(innermost, this)), device_(device), purpose_(purpose) {
   static constinit std::atomic<uint32_t> count = 0;
   id_ = count.fetch_add(2) + 1;  // Odd, so that it is never 0.
 }
@@ -12,7 +12,7 @@ Trace::Trace(Device device) : outer_(std::exchange(innermost, this)), device_(de
 Trace::~Trace() { innermost = outer_; }
 
 void Trace::expect_device(Device device) const {
-  if (device != device_)
+  if (device != device_ && purpose_ == Purpose::Replay)
     fail("a Function runs on one device, {0}, but has work for {1}", device_.to_string(), device.to_string());
 }
 
@@ -23,10 +23,17 @@ StoragePtr Trace::new_placeholder(Tape::Slot slot) {
 
 StoragePtr Trace::new_temporary(int64_t bytes, Device device) {
   expect_device(device);
-  return new_placeholder({Tape::Slot::Role::Temporary, bytes});
+  StoragePtr temporary = new_placeholder({Tape::Slot::Role::Temporary, bytes});
+  temporary->device = device;
+  return temporary;
 }
 
 void Trace::add(std::shared_ptr<Executable> executable, const Call& call, Device device) {
+  if (purpose_ == Purpose::Rehearsal) {
+    executable->specialize();
+    scratch_bytes = std::max(scratch_bytes, executable->scratch_bytes());
+    return;
+  }
   expect_device(device);
   Tape::Step step{std::move(executable), {}, {call.scalars.begin(), call.scalars.end()}};
   for (const auto& [storage, address] : call.buffers) {

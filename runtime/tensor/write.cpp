@@ -6,48 +6,12 @@
 #include "compiler/support/fail.h"
 #include "runtime/tensor/evaluate.h"
 #include "runtime/tensor/indexing.h"
-#include "runtime/tensor/trace.h"
+#include "runtime/tensor/loan.h"
+#include "runtime/tensor/readers.h"
+#include "tvjit/elementwise.h"
 
 namespace tvjit {
 namespace {
-
-/// The roots whose memory a write to `destination` may change.
-llvm::SmallVector<Node*, 4> roots_under(const GraphLock& lock, const Node& destination) {
-  llvm::SmallVector<Node*, 4> roots{destination.root};
-  const Storage& written = *destination.root->storage;
-  if (written.is_placeholder) return roots;
-  const auto [begin, end] = bytes_of(destination);
-  for (Node* other : lock.shared_roots()) {
-    const Storage& storage = *other->storage;
-    if (other != destination.root && storage.device == written.device && meets(storage, begin, end - begin))
-      roots.push_back(other);
-  }
-  return roots;
-}
-
-/// Drops the snapshots that show the memory of `destination`, and pins the nearest live values that read it.
-/// Returns whether `spared` is one of those.
-bool find_readers(GraphLock& lock, const Node& destination, const Node* spared, Pins& readers) {
-  const auto roots = roots_under(lock, destination);
-  walk_users(lock, roots, [&](Node& user) {
-    if (user.snapshot && (user.root->storage || !user.snapshot->is_fresh)) lock.drop_snapshot(user);
-    return true;
-  });
-  bool meets_spared = false;
-  walk_users(lock, roots, [&](Node& user) {
-    // One held member of a family needs only its own elements. Several must stay aliases, which takes the
-    // root's.
-    if (user.root->storage || (user.root->held_members <= 1 && !user.is_held)) return true;
-    // Another reference is a pin: a thread that writes elsewhere in this memory is evaluating it.
-    if (&user == spared && user.references == 1)
-      meets_spared = user.is_spared = true;
-    else if ((&user == spared || !user.is_spared) &&
-             user.traits.is_symbolic == destination.root->traits.is_symbolic)
-      readers.add(lock, user);
-    return false;
-  });
-  return meets_spared;
-}
 
 /// Whether `values` can be left lazy while it is stored in `destination`, and read from there afterwards.
 bool can_be_spared(const Node& values, const Node& destination) {
@@ -62,6 +26,7 @@ bool is_same_memory(const Node& a, const Node& b) {
 }
 
 void scatter(const Selection& selection, const Operand& values, PutMode mode, bool adds, bool unique) {
+  const Transient transient;
   Node& destination = Node::of(selection.source);
   check_writable_layout(destination);
   prepare_write(destination);
@@ -90,30 +55,32 @@ void check_writable_layout(const Node& destination) {
          to_string(layout));
 }
 
+const char* refusal_of(const Node& root) {
+  if (root.refusal || root.exported_parts.expired()) return root.refusal;
+  return "cannot write into a tensor while an array lives that shows a part of it, which was computed alone; call "
+         "eval() on the whole tensor before taking that part, or keep a copy of the array instead";
+}
+
 bool prepare_write(Node& destination, Node* spared) {
-  Pins pending;
-  bool meets_spared = false;
+  Pins lazy;
   {
-    GraphLock lock;
+    const GraphLock lock;
     Node& root = *destination.root;
-    if (root.is_read_only) fail("cannot write into read-only memory; write into a copy() of it");
+    if (const char* refusal = refusal_of(root)) throw ValueError(refusal);
     if (root.traits.is_weak)
       fail("cannot write into a number that a Function was given; write n = n + 1 for n += 1, or copy() it");
-    if (root.traits.trace != Trace::current_id())
+    if (root.traits.trace != Trace::current_id() && !Trace::is_rehearsing())
       fail(
           "a Function can write only into its arguments and its own results: pass this tensor as an "
           "argument, or copy() it");
     root.is_constant = false;
-    if (root.storage) {
+    if (root.storage)
       root.storage->version.fetch_add(1, std::memory_order_relaxed);
-      meets_spared = find_readers(lock, destination, spared, pending);
-    } else {
-      pending.add(lock, root);
-    }
+    else
+      lazy.add(lock, root);
   }
-  if (pending.nodes().empty()) return meets_spared;
-  evaluate(pending.nodes(), Demand::Fresh);
-  return prepare_write(destination, spared);
+  evaluate(lazy.nodes(), Demand::Fresh);
+  return release_readers(destination, spared);
 }
 
 void write(llvm::ArrayRef<Tensor> destinations, llvm::ArrayRef<Tensor> values) {
@@ -135,10 +102,44 @@ void write(llvm::ArrayRef<Tensor> destinations, llvm::ArrayRef<Tensor> values) {
     call->finish();
   }
   const auto is_symbolic = [](const Tensor& tensor) { return Node::of(tensor).traits.is_symbolic; };
-  execute(*call, device, llvm::any_of(destinations, is_symbolic) || llvm::any_of(values, is_symbolic));
+  execute(*call, device,
+          Trace::is_rehearsing() || llvm::any_of(destinations, is_symbolic) || llvm::any_of(values, is_symbolic));
+}
+
+void check_outputs(llvm::ArrayRef<Tensor> results, std::span<const Tensor> outputs) {
+  if (results.size() != outputs.size())
+    fail("the function has {0} results, but {1} outputs were given", results.size(), outputs.size());
+  for (size_t k = 0; k < results.size(); ++k) {
+    if (results[k].dtype() != outputs[k].dtype())
+      fail<TypeError>("result {0} holds {1}, but its output holds {2}", k, results[k].dtype(),
+                      outputs[k].dtype());
+    if (results[k].shape() != outputs[k].shape())
+      fail("result {0} has the shape {1}, but its output has {2}", k, results[k].shape(), outputs[k].shape());
+    check_writable_layout(Node::of(outputs[k]));
+  }
+}
+
+void store_results(std::vector<Tensor> results, std::span<const Tensor> outputs) {
+  check_outputs(results, outputs);
+  if (outputs.size() == 1) return outputs[0].assign(std::move(results[0]));
+  // A write may change what the other results show, so those become values first.
+  const Transient transient;
+  for (Tensor& result : results) result = record_copy(result);
+  bool overlap = false;
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    prepare_write(Node::of(outputs[k]));
+    for (const Tensor& other : outputs.first(k))
+      overlap |= other.device() != outputs[k].device() || share_memory(Node::of(other), Node::of(outputs[k]));
+  }
+  if (overlap) {
+    for (size_t k = 0; k < outputs.size(); ++k) outputs[k].assign(std::move(results[k]));
+  } else if (!outputs.empty()) {
+    write({outputs.data(), outputs.size()}, results);
+  }
 }
 
 void Tensor::assign(const Operand& values) const {
+  const Transient transient;
   Node& destination = Node::of(*this);
   check_writable_layout(destination);
   const auto* tensor = std::get_if<Tensor>(&values);
@@ -162,10 +163,7 @@ void Tensor::assign(const Operand& values) const {
   // The values were read from what has just changed, but are now in the destination, so `x += 1` needs no
   // temporary.
   if (GraphLock lock; is_reader && !source->storage) {
-    lock.drop_inputs(*source);
-    source->primitive = Primitive::Copy;
-    source->arguments = {};
-    lock.connect(*source, &destination);
+    lock.redefine(*source, Primitive::Copy, {}, &destination);
     std::exchange(spared, nullptr)->is_spared = false;
   }
 }
@@ -177,6 +175,27 @@ void Tensor::assign(std::span<const Subscript> subscripts, const Operand& values
     selection.source.assign(values);
   else
     scatter(selection, values, mode, false, unique);
+}
+
+Tensor put_at(const Tensor& x, std::span<const Subscript> subscripts, const Operand& values, bool adds, PutMode mode,
+              bool unique) {
+  if (mode == PutMode::Raise) select(x, subscripts);  // An integer that is out of range fails at once.
+  std::vector<Subscript> as_indices(subscripts.begin(), subscripts.end());
+  for (Subscript& item : as_indices)
+    if (const auto* index = std::get_if<int64_t>(&item)) item = full(DType::I64, {}, *index);
+  if (const Selection whole = select(x, as_indices); &Node::of(whole.source) == &Node::of(x))
+    return record_put(whole, values, mode, adds, unique);
+
+  const Transient transient;
+  const Tensor copy = x.copy();
+  const Selection part = select(copy, mode == PutMode::Raise ? subscripts : std::span(as_indices));
+  if (!part.indices.empty())
+    scatter(part, values, mode, adds, unique);
+  else if (adds)
+    update(part.source, Op::Add, fitted("put_add", values, x.dtype(), part.source.shape()));
+  else
+    part.source.assign(values);
+  return copy;
 }
 
 void Tensor::put_in_place(const Tensor& index, const Operand& values, PutOptions options) const {

@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
+import atexit
 import builtins
+import contextlib
 import functools
+import sys
 from typing import Any, final
 
 _BY_NAME: dict[str, DType] = {}
+
+
+@functools.cache
+def numpy() -> Any:
+    import numpy
+
+    return numpy
+
+
+# A destructor may read a tensor once nothing can be imported any more.
+atexit.register(lambda: "numpy" in sys.modules and numpy())
 
 
 @final
@@ -21,10 +35,11 @@ class DType:
     @functools.cached_property
     def dtype(self) -> Any:
         """NumPy's dtype."""
-        import ml_dtypes
-        import numpy
+        if self.name in ("bfloat16", "float8_e4m3fn", "float8_e5m2"):
+            import ml_dtypes
 
-        return numpy.dtype(getattr(ml_dtypes, self.name, self.name))
+            return numpy().dtype(getattr(ml_dtypes, self.name))
+        return numpy().dtype(self.name)
 
     @property
     def __numpy_dtype__(self) -> Any:
@@ -36,6 +51,7 @@ class DType:
         return int(self.dtype.itemsize)
 
     def __eq__(self, other: object) -> builtins.bool:
+        _refuse_ambiguous(other)
         try:
             return self is as_dtype(other)
         except TypeError:
@@ -54,20 +70,35 @@ class DType:
         return self.name
 
 
+def _refuse_ambiguous(spelling: object) -> None:
+    if isinstance(spelling, str) and spelling in ("i8", "u8"):
+        name = _BY_NAME[spelling].name
+        raise TypeError(
+            f'"{spelling}" has 64 bits in NumPy and 8 in tvjit; write tvjit.{spelling} or "{name}" for 8, '
+            f'and tvjit.{spelling[0]}64 or "{name[:-1]}64" for 64'
+        )
+
+
 def as_dtype(spelling: Any) -> DType:
-    """Reads a dtype of tvjit, NumPy or PyTorch, or a name. As in `.tv`, "i8" has 8 bits."""
+    """Reads a dtype of tvjit, NumPy or PyTorch, or a name."""
     return spelling if isinstance(spelling, DType) else _find(spelling)
+
+
+def native_dtype(dtype: Any) -> DType | None:
+    """tvjit's type for one of NumPy's, unless it has none or the bytes are swapped."""
+    return _BY_NAME.get(dtype.name) if dtype.isnative and not dtype.names else None
 
 
 @functools.lru_cache(typed=True)
 def _find(spelling: Any) -> DType:
-    if found := _BY_NAME.get(str(spelling).removeprefix("torch.")):
-        return found
-    import numpy
-
-    if spelling is not None and (dtype := numpy.dtype(spelling)).isnative and dtype.name in _BY_NAME:
-        return _BY_NAME[dtype.name]
-    raise TypeError(f"tvjit has no element type {spelling!r}")
+    _refuse_ambiguous(spelling)
+    found = _BY_NAME.get(str(spelling).removeprefix("torch."))
+    if not found and spelling is not None:
+        with contextlib.suppress(TypeError, ValueError, SyntaxError):
+            found = native_dtype(numpy().dtype(spelling))
+    if not found:
+        raise TypeError(f"tvjit has no element type {spelling!r}")
+    return found
 
 
 bool = DType("bool", "bool")

@@ -9,7 +9,7 @@ from typing import Any, overload
 
 from tvjit import _core, _dtypes
 from tvjit._core import Tensor
-from tvjit._dtypes import DType, as_dtype
+from tvjit._dtypes import DType, as_dtype, numpy
 from tvjit._interop import asarray
 from tvjit._types import ArrayLike, DeviceLike, DTypeLike, Ints
 
@@ -197,9 +197,18 @@ def astype(
 
 def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Tensor:
     """`minimum(maximum(x, min), max)`. A bound that is None does not bind."""
-    if min is not None:
-        return _core.maximum(x, min) if max is None else _core._clip(x, min, max)
-    return +asarray(x) if max is None else _core.minimum(x, max)
+    if min is not None and max is not None:
+        return _core._clip(x, min, max)
+    x = asarray(x)
+    bound = max if min is None else min
+    if type(bound) is int and x.dtype.name.startswith(("int", "uint")):
+        # A bound that the type cannot hold does not bind.
+        ends = numpy().iinfo(x.dtype.dtype)
+        if bound >= ends.max if min is None else bound <= ends.min:
+            bound = None
+    if bound is None:
+        return +x
+    return _core.minimum(x, bound) if min is None else _core.maximum(x, bound)
 
 
 def result_type(*arrays_and_dtypes: ArrayLike | DTypeLike) -> DType:
@@ -208,7 +217,8 @@ def result_type(*arrays_and_dtypes: ArrayLike | DTypeLike) -> DType:
     def stand_in(x: Any) -> Any:
         if type(x) in (builtins.bool, int, float):
             return x
-        return _core._full(asarray(x).dtype if _core._is_array(x) else as_dtype(x), (), 0)
+        is_value = _core._is_array(x) or isinstance(x, numpy().generic)
+        return _core._full(asarray(x).dtype if is_value else as_dtype(x), (), 0)
 
     operands = [stand_in(x) for x in arrays_and_dtypes]
     tensors = [x for x in operands if isinstance(x, Tensor)]

@@ -1,89 +1,121 @@
-"""Arrays of other libraries, in and out. `_core` handles the common cases, and calls on this for the rest."""
+"""Arrays of other libraries coming in. `_core` handles the common cases, and calls on this module for the rest."""
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from typing import Any
 
 from tvjit import _core, _dtypes, _streams
+from tvjit._at import At as At
+from tvjit._caller import result_goes_to_subscript as result_goes_to_subscript
+from tvjit._caller import result_is_dropped as result_is_dropped
 from tvjit._core import Tensor
 from tvjit._dtypes import as_dtype as as_dtype
+from tvjit._dtypes import native_dtype as native_dtype
+from tvjit._dtypes import numpy as numpy
+from tvjit._numpy import apply_function as apply_function
+from tvjit._numpy import apply_ufunc as apply_ufunc
+from tvjit._numpy import to_array as to_array
+from tvjit._numpy import to_numpy_scalar as to_numpy_scalar
+from tvjit._purity import is_same_constant as is_same_constant
 from tvjit._types import ArrayLike, DeviceLike, DTypeLike
 
 _DLPACK_VERSION = (1, 1)
 _DLPACK_CUDA = (2, 13)  # The device types of ordinary and managed memory.
-# The ufuncs whose names are not those of the array API standard.
-_UFUNC_NAMES = dict(
-    power="pow",
-    absolute="abs",
-    invert="bitwise_invert",
-    left_shift="bitwise_left_shift",
-    right_shift="bitwise_right_shift",
-)
 
 
-def _is_numpy(obj: object, type_name: str) -> bool:
-    return "numpy" in sys.modules and isinstance(obj, getattr(sys.modules["numpy"], type_name))
+def _is_of(obj: object, module: str, type_name: str) -> bool:
+    return isinstance(obj, getattr(sys.modules.get(module), type_name, ()))
 
 
-def _from_numpy(array: Any) -> Tensor | None:
-    if not array.dtype.isnative:
-        return None
-    # The buffer protocol has no names for the types of ml_dtypes.
-    bits = array.view(f"u{array.itemsize}") if array.dtype.isbuiltin == 2 else array
-    return _core._from_buffer(bits, as_dtype(array.dtype))
+def check_subclass(array: Any) -> None:
+    """Refuses an array of NumPy's whose elements alone do not say what it means."""
+    if _is_of(array, "numpy.ma", "MaskedArray"):
+        raise TypeError("tvjit has no masked arrays; pass array.filled(value), or its data and its mask apart")
+    if _is_of(array, "numpy", "matrix") or type(array).__array_ufunc__ is not numpy().ndarray.__array_ufunc__:
+        raise TypeError(
+            f"a {type(array).__name__} has arithmetic of its own, which a tensor would lose; "
+            "pass numpy.asarray(array) for its plain elements"
+        )
 
 
-def _from_dlpack(producer: Any) -> Tensor:
-    if hasattr(producer, "resolve_neg"):  # PyTorch exports a lazily negated tensor without its sign.
-        producer = producer.resolve_neg()
+def is_own_storage(storage: Any) -> bool:
+    """Whether a storage of PyTorch's has allocated its memory itself, and no tensor or other process shares it."""
+    is_private = storage.resizable() and (storage.device.type == "cuda" or not storage.is_shared())
+    return bool(is_private and sys.modules["torch"]._C._storage_Use_Count(storage._cdata) == 1)
+
+
+def _from_dlpack(producer: Any, is_lent: bool) -> Tensor:
     kind, index = producer.__dlpack_device__()
     on_gpu = kind in _DLPACK_CUDA
     options = dict(stream=_streams.find(index)[0] or 1) if on_gpu else {}
-    try:
-        capsule = producer.__dlpack__(max_version=_DLPACK_VERSION, **options)
-    except TypeError:
-        capsule = producer.__dlpack__(**options)
+    # PyTorch exports only from the GPU that is current.
+    switches = on_gpu and _is_of(producer, "torch", "Tensor")
+    with sys.modules["torch"].cuda.device(index) if switches else contextlib.nullcontext():
+        try:
+            capsule = producer.__dlpack__(max_version=_DLPACK_VERSION, **options, **dict(copy=False) if is_lent else {})
+        except TypeError:
+            capsule = producer.__dlpack__(**options)
     # An unversioned capsule has no flags. JAX's arrays never change, and those of PyTorch and CuPy may.
     is_mutable = hasattr(producer, "__setitem__") and not hasattr(producer, "at")
-    return _core._from_capsule(capsule, f"cuda:{index}" if on_gpu else "cpu", not is_mutable)
+    return _core._from_capsule(capsule, producer, f"cuda:{index}" if on_gpu else "cpu", not is_mutable, is_lent)
 
 
-def _share(obj: Any) -> Tensor | None:
+def _is_awkward(obj: Any) -> bool:
+    """Whether it is a tensor of PyTorch's that is unaligned, or is negated lazily, which its export leaves out."""
+    if not _is_of(obj, "torch", "Tensor") or obj.layout != sys.modules["torch"].strided:
+        return False
+    return bool(obj.is_neg() or obj.data_ptr() % min(obj.element_size(), 8))
+
+
+def _share(obj: Any, is_lent: bool = False) -> Tensor | None:
     """A tensor over the memory of `obj`, unless that takes a copy."""
     if isinstance(obj, Tensor):
         return obj
-    if _is_numpy(obj, "generic"):
+    if _is_of(obj, "numpy", "generic"):
         return None
-    if (tensor := _core._from_buffer(obj)) is not None:
+    if (tensor := _core._from_buffer(obj, is_lent)) is not None or _is_of(obj, "numpy", "ndarray"):
         return tensor
-    if _is_numpy(obj, "ndarray"):
-        return _from_numpy(obj)
-    return _from_dlpack(obj) if hasattr(obj, "__dlpack__") else None
+    if (tensor := _core._from_exchange(obj, is_lent)) is not None:
+        return tensor
+    if hasattr(obj, "__dlpack__"):
+        return None if _is_awkward(obj) else _from_dlpack(obj, is_lent)
+    if hasattr(obj, "__array__") or hasattr(obj, "__array_interface__"):
+        return _core._from_buffer(numpy().asanyarray(obj), is_lent)
+    return None
 
 
-def _convert(obj: Any, dtype: DTypeLike | None = None, *, writable: bool = True) -> Tensor:
+def _is_literal(obj: Any) -> bool:
+    return isinstance(obj, (int, float, complex, list, tuple, range, numpy().generic))
+
+
+def _convert(obj: Any, dtype: DTypeLike | None = None) -> Tensor:
     """A copy of whatever NumPy reads as an array. Lists and scalars belong to no device."""
-    import numpy
-
-    array = numpy.array(obj, None if dtype is None else as_dtype(dtype).dtype, order="C")
+    if _is_awkward(obj):
+        return _from_dlpack(obj.clone(), is_lent=False)
+    array = numpy().array(obj, None if dtype is None else as_dtype(dtype).dtype, order="C")
     array = array.astype(array.dtype.newbyteorder("="), copy=False) if not array.dtype.isnative else array
     found = as_dtype(array.dtype)
-    is_literal = isinstance(obj, (int, float, list, tuple, range, numpy.generic))
-    if is_literal and array.dtype.kind != "c":
+    if _is_literal(obj) and array.dtype.kind != "c":
         if array.ndim == 0:
             return _core._full(found, (), array.item())
         return _core._constant(found, array.shape, array.ravel().tolist())
-    array.flags.writeable = writable
-    tensor = _from_numpy(array)
+    tensor = _core._from_buffer(array, is_lent=True)
     assert tensor is not None
     return tensor
 
 
+def _stand_in(obj: Any) -> Tensor:
+    """A copy of an array that cannot be shared. It is read-only, since a write would not reach the array."""
+    tensor = _convert(obj)
+    _core._mark_hidden_copy(tensor)
+    return tensor
+
+
 def operand(obj: Any) -> Tensor:
-    """A copy is read-only here, so that a write which cannot reach `obj` is an error."""
     tensor = _share(obj)
-    return _convert(obj, writable=False) if tensor is None else tensor
+    return tensor if tensor is not None else _convert(obj) if _is_literal(obj) else _stand_in(obj)
 
 
 def indices(obj: Any, device: str) -> Tensor:
@@ -105,18 +137,20 @@ def asarray(
     dtype: DTypeLike | None = None,
     copy: bool | None = None,
 ) -> Tensor:
-    """A tensor over the memory of an array, which is read at evaluation, or one with the numbers of a list.
+    """A tensor over the memory of an array, or one with the numbers of a list.
 
-    It copies only for another `device` or `dtype`, or for an array that is unaligned, byte-swapped or has
-    strides that are no multiple of its elements. `copy=True` always copies, and `copy=False` raises
-    ValueError instead.
+    It copies for another `device` or `dtype`. An array that is unaligned, byte-swapped or has strides that are no
+    multiple of its elements gives a read-only copy. `copy=True` always copies. `copy=False` raises ValueError
+    instead, and lends the array: values then read it when they are evaluated, and take no copy when recorded.
     """
-    shared = _share(obj)
-    tensor = _convert(obj, dtype) if shared is None else shared
+    is_lent = copy is not None and not copy
+    tensor = shared = _share(obj, is_lent)
+    if tensor is None:
+        tensor = _convert(obj, dtype) if copy or _is_literal(obj) else _stand_in(obj)
     if dtype is not None and tensor.dtype is not as_dtype(dtype):
         tensor = tensor.astype(dtype)
     moves = device is not None and tensor.device != _core._device_name(device)
-    if copy is not None and not copy and (moves or tensor is not shared):
+    if is_lent and (moves or tensor is not shared):
         raise ValueError("asarray: this takes a copy, but copy=False was given")
     if moves:
         return tensor.to(device)
@@ -125,39 +159,28 @@ def asarray(
 
 def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Tensor:
     """As `asarray`, for an object that has `__dlpack__`."""
-    return asarray(x if isinstance(x, Tensor) else _from_dlpack(x), device, copy=copy)
+    if _is_of(x, "numpy", "ndarray") or _is_awkward(x) or isinstance(x, Tensor):
+        return asarray(x, device, copy=copy)
+    return asarray(_from_dlpack(x, is_lent=copy is not None and not copy), device, copy=copy)
 
 
-def to_array(tensor: Tensor, dtype: Any, copy: bool | None) -> Any:
-    import numpy
-
-    if copy is False and tensor.device != "cpu":
-        raise ValueError(f"a tensor on {tensor.device} reaches NumPy only as a copy")
-    return numpy.array(tensor.numpy(), dtype, copy=copy)
-
-
-def apply_ufunc(ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-    """Records a ufunc that tvjit has, which keeps `ndarray + tensor` lazy, and leaves any other to NumPy."""
-    import numpy
-
-    name = _UFUNC_NAMES.get(ufunc.__name__, ufunc.__name__)
-    if method == "__call__" and not options and name in _core._ELEMENTWISE:
-        # NumPy's comparisons turn a scalar into an array of rank 0, which would belong to the host.
-        return getattr(_core, name)(
-            *(x[()] if type(x) is numpy.ndarray and x.ndim == 0 else x for x in inputs)
-        )
-    if any(isinstance(x, Tensor) for x in (inputs[:1] if method == "at" else options.get("out", ()))):
-        raise TypeError(f"numpy.{ufunc.__name__} cannot write into a tensor; assign its result")
-
-    def evaluated(x: Any) -> Any:
-        return x.numpy() if isinstance(x, Tensor) else x
-
-    return getattr(ufunc, method)(*map(evaluated, inputs), **{k: evaluated(v) for k, v in options.items()})
+def arrange(results: Any, out: Any) -> list[Any]:
+    """What is not None in `results`, in the order of the arrays in `out`, whose dicts may have another."""
+    if type(out) is dict:
+        if type(results) is not dict or results.keys() != out.keys():
+            raise TypeError(f"out has the keys {list(out)}, but the results in that place do not")
+        return [leaf for key in out for leaf in arrange(results[key], out[key])]
+    if type(results) is dict:
+        raise TypeError("out takes arrays, nested as the results are")
+    if not isinstance(results, (tuple, list)):
+        return [] if results is None else [results]
+    nested = isinstance(out, (tuple, list)) and len(out) == len(results)
+    return [leaf for k, item in enumerate(results) for leaf in arrange(item, out[k] if nested else None)]
 
 
 def _restore(array: Any, device: str) -> Tensor:
-    return asarray(array if array.flags.writeable else array.copy(), device)
+    return asarray(array if array.flags.owndata and array.flags.writeable else array.copy(), device)
 
 
 def reduce(tensor: Tensor) -> tuple[Any, ...]:
-    return _restore, (tensor.numpy(), tensor.device)
+    return _restore, (to_array(tensor, None, copy=True), tensor.device)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "runtime/python/convert.h"
+#include "tvjit/binding.h"
+
+namespace tvjit::python {
+
+/// The real number that the bytes at `element` hold.
+Scalar read_number(const void* element, DType type);
+
+/// A new value, which becomes an element if it has rank 0, as NumPy would give a scalar.
+inline Tensor as_element(Tensor value) {
+  if (value.rank() == 0) make_element(value);
+  return value;
+}
+
+}  // namespace tvjit::python

@@ -1,0 +1,153 @@
+#include "runtime/tensor/loan.h"
+
+#include "compiler/support/fail.h"
+#include "runtime/guest.h"
+#include "runtime/tensor/evaluate.h"
+#include "runtime/tensor/operands.h"
+#include "runtime/tensor/private_copy.h"
+#include "runtime/tensor/record.h"
+#include "runtime/tensor/write.h"
+
+namespace tvjit {
+namespace {
+
+bool others_may_write(const Storage& storage) {
+  return storage.exports > 0 || (storage.lender && storage.lender->may_write());
+}
+
+void evaluate_on_streams(llvm::ArrayRef<Node*> nodes) {
+  for (llvm::SmallVector<Node*, 4> left(nodes); !left.empty();) {
+    const Device device = left[0]->traits.device;
+    const auto others = llvm::partition(left, [&](const Node* node) { return node->traits.device == device; });
+    run_on_stream(device, [&] { evaluate(llvm::ArrayRef(left.begin(), others), Demand::Fresh); });
+    left.erase(left.begin(), others);
+  }
+}
+
+/// Whether `node` has elements, or would have in the call that is rehearsed.
+bool can_be_evaluated(const Node& node) {
+  return !node.traits.is_symbolic || (node.traits.trace != 0 && node.traits.trace == Trace::current_id());
+}
+
+/// Pins the nodes that must be evaluated for no handle to need a lazy value of the loan. Those that are only
+/// made of `arange` and numbers take no memory, and stay as they are.
+void find_escaped(const Loan::State& loan, Pins& escaped) {
+  const GraphLock lock;
+  const uint64_t mark = lock.new_visit();
+  const auto add = [&](Node& node) {
+    if (!node.root->storage && can_be_evaluated(node) && std::exchange(node.visit, mark) != mark)
+      escaped.add(lock, node);
+  };
+  for (const Tensor& result : loan.results) add(Node::of(result));
+  for (Node* node = loan.recorded; node; node = node->next_recorded)
+    if (node->is_held && node->traits.is_pinned && node->root->traits.loan == loan.id)
+      add(node->root->held_members > 1 ? *node->root : *node);
+}
+
+/// Ends the loan for its values that are still lazy, by giving them copies.
+void end_for_lazy_values(Loan::State& loan) {
+  Reads reads;
+  {
+    GraphLock lock;
+    const uint64_t mark = lock.new_visit();
+    llvm::SmallVector<Node*, 16> open;
+    const auto reach = [&](Node& node) {
+      if (!node.root->storage && !node.traits.is_symbolic && node.traits.loan == loan.id &&
+          std::exchange(node.visit, mark) != mark)
+        open.push_back(&node);
+    };
+    while (Node* node = loan.recorded) {
+      lock.forget_loan(*node);
+      reach(*node);
+    }
+    while (!open.empty()) {
+      Node& node = *open.pop_back_val();
+      if (node.snapshot && !node.snapshot->is_fresh) lock.drop_snapshot(node);
+      for (const Edge& edge : node.inputs) edge.serial != 0 ? reads.add(lock, edge) : reach(*edge.input);
+    }
+  }
+  llvm::erase_if(reads.list, [](const auto& read) { return !others_may_write(*read.input->root->storage); });
+  if (!reads.list.empty()) copy_privately(reads.list);
+}
+
+}  // namespace
+
+bool Loan::State::lends(const Storage& storage) const {
+  // The function itself has asked for a way to write there.
+  if (storage.exports > 0 && storage.last_export >= first_export) return false;
+  // A tiny array that it reaches by name is likely to be its state, which it may well update.
+  if (storage.device.is_cuda() || storage.bytes > kTinyBytes) return true;
+  const GraphLock lock;
+  return llvm::any_of(arguments,
+                      [&](const Tensor& argument) { return Node::of(argument).root->storage.get() == &storage; });
+}
+
+bool needs_copy(const Storage& storage) {
+  const Loan::State* loan = Loan::State::current;
+  return !Transient::is_open() && !(loan && loan->lends(storage)) && others_may_write(storage);
+}
+
+Loan::Loan(std::span<const Tensor> arguments, Options options)
+    : state_(std::make_unique<State>(arguments, std::move(options))) {
+  static constinit std::atomic<uint32_t> count = 0;
+  if (is_open()) fail("a Loan cannot begin inside another, or while a Function is recorded");
+  State& loan = *state_;
+  loan.id = count.fetch_add(2) + 1;  // Odd, so that it is never 0.
+  loan.first_export = Storage::exports_made + 1;
+  llvm::SmallVector<Node*, 4> nodes;
+  for (const Tensor& argument : arguments) nodes.push_back(&Node::of(argument));
+  const auto* pinned = llvm::find_if(nodes, [](const Node* node) { return node->traits.is_pinned; });
+  if (pinned != nodes.end()) loan.options.device = (*pinned)->traits.device;
+  if (loan.options.scratch.defined()) checked_scratch(loan.options.scratch, nodes, loan.options.device, 0);
+  if (loan.options.is_rehearsal) loan.rehearsal.emplace(loan.options.device, Trace::Purpose::Rehearsal);
+  State::current = &loan;
+}
+
+Loan::~Loan() {
+  State::current = nullptr;
+  state_->rehearsal.reset();
+  state_->results.clear();
+  try {
+    end_for_lazy_values(*state_);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the function's own error is on its way to the caller
+  }
+}
+
+bool Loan::is_open() { return State::current || Trace::current(); }
+
+std::optional<Tensor> Loan::add_result(const Tensor& value) {
+  const Node& node = Node::of(value);
+  bool is_own = false;
+  {
+    const GraphLock lock;
+    const auto is_same = [&](const Tensor& other) { return &Node::of(other) == &node; };
+    is_own = node.traits.loan == state_->id && node.is_root() && !node.lost_strides &&
+             (!node.refusal || node.is_element) && llvm::none_of(state_->results, is_same) &&
+             (!node.storage || (!node.is_borrowed && Shape(node.shape, node.strides).is_contiguous()));
+  }
+  const Transient transient;
+  const Device device = state_->options.device;
+  if (!node.traits.is_pinned && device.is_cuda()) return state_->results.emplace_back(value.to(device));
+  if (!is_own) return state_->results.emplace_back(record_copy(value));
+  state_->results.push_back(value);
+  return std::nullopt;
+}
+
+void Loan::finish() {
+  State& loan = *state_;
+  try {
+    Pins escaped;
+    find_escaped(loan, escaped);
+    evaluate_on_streams(escaped.nodes());
+  } catch (const Error&) {
+    // Only a result's error is the call's. Another value keeps its own for whoever reads it.
+    for (const Tensor& result : loan.results)
+      if (Node* node = &Node::of(result); (GraphLock(), !node->storage && can_be_evaluated(*node)))
+        evaluate_on_streams(node);
+  }
+  end_for_lazy_values(loan);
+}
+
+size_t Loan::scratch_bytes() const { return state_->rehearsal ? state_->rehearsal->scratch_bytes : 0; }
+
+}  // namespace tvjit
