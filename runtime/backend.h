@@ -31,8 +31,8 @@ struct Launch {
   /// The argument that the back end sets to the address of a FaultRecord, or -1.
   int fault_argument = -1;
   llvm::ArrayRef<Use> uses;
-  /// In how many parts the host does the work. The user may interrupt it between them.
-  int64_t rounds = 1;
+  /// Into how many parts the host cuts the work, between which the user may interrupt it.
+  int64_t parts = 1;
 };
 
 /// One device's memory, compiler and launches. Work goes to the calling thread's current stream, ordered

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include <atomic>
-#include <chrono>
 #include <future>
 #include <thread>
 
@@ -12,8 +11,6 @@
 
 namespace tvjit {
 namespace {
-
-constexpr std::chrono::milliseconds kPollInterval(20);
 
 constinit Interpreter interpreter;
 constinit std::atomic<int> compiles_under_way = 0;

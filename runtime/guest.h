@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 
 #include <llvm/ADT/STLFunctionalExtras.h>
@@ -8,6 +9,9 @@
 
 /// tvjit as the guest of an interpreter. Without one, work simply runs. See `Interpreter` in "tvjit/binding.h".
 namespace tvjit {
+
+/// How often long work asks for an interrupt. That may mean a wait of 5 ms for the interpreter.
+inline constexpr std::chrono::milliseconds kPollInterval(100);
 
 void run_long(llvm::function_ref<void()> work);
 /// A StreamScope comes first.

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <thread>
 
 #include "compiler/support/fail.h"
 #include "runtime/counters.h"
@@ -92,6 +93,35 @@ void copy_bytes(void* destination, const void* source, size_t bytes) {
   if (bytes > 0) std::memmove(destination, source, bytes);
 }
 
+void run_items(const LaunchShape& shape, RangeTask task) {
+  if (shape.threads <= 1 || shape.blocks == 1) return task(0, shape.blocks);
+  run_in_parallel(shape.blocks, std::min(shape.threads, host_target().threads), task);
+}
+
+/// The caller's own thread asks for interrupts between the parts that it runs, and the others then stop too.
+void run_interruptibly(const Launch& launch, RangeTask task) {
+  using Clock = std::chrono::steady_clock;
+  const int64_t step = std::max<int64_t>(launch.shape.blocks / launch.parts, 1);
+  const std::thread::id caller = std::this_thread::get_id();
+  Clock::time_point last_asked = Clock::now();
+  std::exception_ptr interrupt;
+  std::atomic<bool> has_stopped = false;
+  run_items(launch.shape, [&](int64_t first, int64_t last) {
+    for (; first < last && !has_stopped; first += step) {
+      task(first, std::min(first + step, last));
+      if (std::this_thread::get_id() != caller || Clock::now() - last_asked < kPollInterval) continue;
+      try {
+        check_interrupt();
+      } catch (...) {
+        interrupt = std::current_exception();
+        has_stopped = true;
+      }
+      last_asked = Clock::now();
+    }
+  });
+  if (interrupt) std::rethrow_exception(interrupt);
+}
+
 class HostBackend final : public Backend {
  public:
   const Target& target() const override { return target_.get(host_target); }
@@ -150,16 +180,10 @@ class HostBackend final : public Backend {
     const auto run = [&](int64_t first, int64_t last) {
       run_with_ample_stack([&] { entry(arguments, first, last); });
     };
-    const int threads = launch.shape.threads <= 1 ? 1 : std::min(launch.shape.threads, host_target().threads);
-    const int64_t round = std::max<int64_t>((items - 1) / launch.rounds + 1, threads);
-    for (int64_t start = 0; start < items; start += round) {
-      if (start > 0) check_interrupt();
-      const int64_t count = std::min(round, items - start);
-      if (threads == 1 || count == 1)
-        run(start, start + count);
-      else
-        run_in_parallel(count, threads, [&](int64_t first, int64_t last) { run(start + first, start + last); });
-    }
+    if (launch.parts > 1 && can_be_interrupted())
+      run_interruptibly(launch, run);
+    else
+      run_items(launch.shape, run);
     if (fault.state != FaultRecord::Clear) throw IndexError(describe(fault));
   }
 

@@ -60,7 +60,8 @@ Tensor get_item(X x, nb::handle key) {
 void set_item(X x, nb::handle key, nb::handle values) {
   const std::vector<Subscript> subscripts = to_subscripts(key, x);
   const Operand operand = to_values(values, x);
-  run_on(x.device(), [&] { x.assign(subscripts, operand); });
+  // Any view of an element is a copy, so the element itself has to refuse.
+  run_on(x.device(), [&] { is_element(x) ? x.assign(operand) : x.assign(subscripts, operand); });
 }
 
 Tensor take(X x, ArrayLike index, std::optional<int> axis, std::string_view mode, Scalar value) {

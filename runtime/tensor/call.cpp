@@ -143,6 +143,9 @@ void Call::finish() {
     key[read.position] = entry->second;
     if (read.is_destination) written_buffers.push_back(entry->second);
   }
+  // Offsets that are equal by chance, as a start of 0 makes them, would give a kernel that counts on that.
+  if (start_step != 0)
+    for (auto [k, buffer] : llvm::enumerate(buffers)) buffer.address -= (k + 1) * 4 * kBufferAlignment;
   for (const Read& read : reads_) {
     const uintptr_t distance = read.node->located_address() - buffers[key[read.position]].address;
     if (collapses_views_)

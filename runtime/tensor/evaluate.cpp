@@ -87,7 +87,9 @@ void bring_to(Binding& buffer, Device device) {
 
 Results execute(Call& call, Device device, bool is_symbolic) {
   Trace* trace = is_symbolic ? &trace_for_symbols() : nullptr;
+  Loan::State* loan = Loan::State::current;
   for (Binding& buffer : call.buffers) {
+    if (loan) loan->samples.check(*buffer.storage);
     if (buffer.storage->device == device) continue;
     const StoragePtr source = buffer.storage;
     bring_to(buffer, device);
@@ -114,6 +116,8 @@ Results execute(Call& call, Device device, bool is_symbolic) {
     for (const Binding& buffer : call.buffers) memory.push_back({&buffer.storage, buffer.address});
     executable->run(memory, {&scratch.storage, scratch.address}, bits_of(call.scalars),
                     call.overlapping);
+    if (loan)
+      for (int written : call.written_buffers) loan->samples.renew(*call.buffers[written].storage);
   }
 
   Results results;

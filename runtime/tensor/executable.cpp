@@ -25,7 +25,7 @@ int64_t runs_until_exact(const Nest& nest, const BoundKernel& kernel, Device dev
 /// A run that moves less than this is over sooner than another thread could take its turn.
 constexpr int64_t kLongRunBytes = 64 << 10;
 /// The slowest kernels move this much in a fraction of a second.
-constexpr int64_t kRoundBytes = 256 << 20;
+constexpr int64_t kPartBytes = 2 << 20;
 
 }  // namespace
 
@@ -91,7 +91,7 @@ std::unique_ptr<Executable::Launches> Executable::bind(const Plan& plan, Fit fit
     launches->kernels.push_back(bind_kernel(step.nest, device_, fit, {}, start_step_));
     // A write is seen through once it has begun. New results can be dropped at any point.
     if (llvm::none_of(graph_.outputs, [](const Output& output) { return output.demand == Demand::Write; }))
-      launches->kernels.back().rounds = 1 + estimated_bytes(step.nest) / kRoundBytes;
+      launches->kernels.back().parts = estimated_bytes(step.nest) / kPartBytes;
     launches->cleared.push_back(step.cleared);
   }
   return launches;

@@ -112,7 +112,7 @@ void BoundKernel::launch(Backend& backend, const LaunchShape& grid, llvm::ArrayR
   }
   for (const Patch& patch : scalars) words[patch.position] = scalar_bits[patch.slot];
   llvm::append_range(words, more_arguments);
-  backend.launch({code, grid, words, fault_argument, uses, rounds});
+  backend.launch({code, grid, words, fault_argument, uses, parts});
 }
 
 BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrinter& own, int64_t start_step) {

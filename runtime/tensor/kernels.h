@@ -35,7 +35,7 @@ struct BoundKernel {
   std::vector<uint64_t> arguments;
   std::vector<Patch> buffers, scalars;
   int fault_argument = -1;
-  int64_t rounds = 1;  ///< See `Launch`.
+  int64_t parts = 1;  ///< See `Launch`.
   /// Whether a kernel for this nest alone would have fewer parameters.
   bool is_general = false;
   /// How many kernels of its structure have been specialised again.

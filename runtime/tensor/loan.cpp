@@ -75,16 +75,19 @@ void end_for_lazy_values(Loan::State& loan) {
 bool Loan::State::lends(const Storage& storage) const {
   // The function itself has asked for a way to write there.
   if (storage.exports > 0 && storage.last_export >= first_export) return false;
-  // A tiny array that it reaches by name is likely to be its state, which it may well update.
-  if (storage.device.is_cuda() || storage.bytes > kTinyBytes) return true;
+  // A small array that it reaches by name is likely to be its state, which it may well update.
+  if (storage.device.is_cuda() || storage.bytes > kSmallCopy) return true;
   const GraphLock lock;
   return llvm::any_of(arguments,
                       [&](const Tensor& argument) { return Node::of(argument).root->storage.get() == &storage; });
 }
 
-bool needs_copy(const Storage& storage) {
-  const Loan::State* loan = Loan::State::current;
-  return !Transient::is_open() && !(loan && loan->lends(storage)) && others_may_write(storage);
+bool needs_copy(const Node& value, const StoragePtr& storage) {
+  Loan::State* loan = Loan::State::current;
+  if (Transient::is_open()) return false;
+  if (!loan || !loan->lends(*storage)) return others_may_write(*storage);
+  if (storage->bytes > kSmallCopy && !storage->device.is_cuda()) loan->samples.watch(storage, value);
+  return false;
 }
 
 Loan::Loan(std::span<const Tensor> arguments, Options options)
@@ -135,15 +138,20 @@ std::optional<Tensor> Loan::add_result(const Tensor& value) {
 
 void Loan::finish() {
   State& loan = *state_;
+  // Only a result's failure is the call's. Another value keeps its own for whoever reads it.
+  const auto evaluate_results = [&] {
+    for (const Tensor& result : loan.results)
+      if (Node* node = &Node::of(result); (GraphLock(), !node->storage && can_be_evaluated(*node)))
+        evaluate_on_streams(node);
+  };
   try {
     Pins escaped;
     find_escaped(loan, escaped);
     evaluate_on_streams(escaped.nodes());
-  } catch (const Error&) {
-    // Only a result's error is the call's. Another value keeps its own for whoever reads it.
-    for (const Tensor& result : loan.results)
-      if (Node* node = &Node::of(result); (GraphLock(), !node->storage && can_be_evaluated(*node)))
-        evaluate_on_streams(node);
+  } catch (const IndexError&) {
+    evaluate_results();
+  } catch (const MemoryError&) {
+    evaluate_results();
   }
   end_for_lazy_values(loan);
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "runtime/tensor/samples.h"
 #include "runtime/tensor/trace.h"
 #include "tvjit/binding.h"
 
@@ -20,7 +21,8 @@ struct Loan::State {
   uint64_t first_export = 0;  ///< The number that the first export during it has.
   Node* recorded = nullptr;   ///< The live nodes that it has recorded, linked under the GraphLock.
   llvm::SmallVector<Tensor, 2> results;
-    std::optional<Trace> rehearsal;
+    Samples samples;
+  std::optional<Trace> rehearsal;
 };
 
 /// For an operation that makes values only to evaluate them before it returns: they take no copies.
@@ -37,8 +39,8 @@ class Transient {
   static inline thread_local constinit int depth = 0;
 };
 
-/// Whether a value that this thread records over `storage` now needs a copy of what it reads. It may ask the
+/// Whether a `value` that has just been recorded over `storage` needs a copy of what it reads. It may ask the
 /// lender, so it must not have the lock.
-bool needs_copy(const Storage& storage);
+bool needs_copy(const Node& value, const StoragePtr& storage);
 
 }  // namespace tvjit

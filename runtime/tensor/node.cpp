@@ -118,8 +118,8 @@ void GraphLock::drop_handle(Node& node) {
   release(node);
 }
 
-llvm::SmallVector<Claim*, 4> GraphLock::claims_meeting(const Node& node) const {
-  return claims().meeting(Span::of(node));
+llvm::SmallVector<Claim*, 4> GraphLock::claims_meeting(const Span& span) const {
+  return claims().meeting(span);
 }
 
 void GraphLock::note_loan(Node& node, Node*& head) {

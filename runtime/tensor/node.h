@@ -150,8 +150,8 @@ class GraphLock {
 
   /// Gives `node` its evaluated elements, unless another thread has been quicker.
   void install(Node& node, Location location, bool is_fresh);
-  /// The claims on any of the bytes that hold the elements of a located node.
-  [[nodiscard]] llvm::SmallVector<Claim*, 4> claims_meeting(const Node& node) const;
+  /// The claims on any of the bytes of `span`.
+  [[nodiscard]] llvm::SmallVector<Claim*, 4> claims_meeting(const Span& span) const;
 
   /// Puts `node` at the head of a loan's list, or takes it out. It leaves by itself when it dies.
   void note_loan(Node& node, Node*& head);

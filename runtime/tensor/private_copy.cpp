@@ -18,8 +18,6 @@ using Bytes = std::pair<uintptr_t, uintptr_t>;
 
 /// The gaps in so short a run cost less to copy than a kernel that skips them does to launch.
 constexpr int64_t kShortRun = 16 << 10;
-/// From here on, comparing with an earlier copy pays: it saves memory, and the fused kernel a read.
-constexpr int64_t kWorthComparing = 64 << 10;
 
 /// The shape of `view` without the repeats of a broadcast.
 Dims distinct_shape(const Node& view) {
@@ -69,13 +67,13 @@ void plan_copies(llvm::ArrayRef<Read> given,
   }
 }
 
-/// A tiny copy is part of the graph, as a number is, and takes nothing from a pool or an allocator.
-StoragePtr tiny_storage(size_t bytes) {
-  struct Tiny final : Storage {
-    ~Tiny() override { ::operator delete(data); }
+/// A small copy is part of the graph, as a number is, and takes nothing from a pool or an allocator.
+StoragePtr small_storage(size_t bytes) {
+  struct Small final : Storage {
+    ~Small() override { ::operator delete(data); }
   };
   static_assert(__STDCPP_DEFAULT_NEW_ALIGNMENT__ >= kBufferAlignment);
-  auto storage = std::make_shared<Tiny>();
+  auto storage = std::make_shared<Small>();
   storage->data = static_cast<std::byte*>(::operator new(bytes));
   storage->bytes = bytes;
   return storage;
@@ -83,7 +81,8 @@ StoragePtr tiny_storage(size_t bytes) {
 
 Binding copy_host_run(Storage& source, Bytes run) {
   check_in_place(source);
-  const bool is_compared = length_of(run) >= kWorthComparing;
+  // An earlier copy that is still right saves memory, and the fused kernel a read.
+  const bool is_compared = length_of(run) > kSmallCopy;
   if (is_compared) {
     const auto [last, from] = (GraphLock(), std::pair(source.last_copy.lock(), source.last_copy_from));
     if (last && from <= run.first && run.second <= from + last->bytes &&
@@ -94,7 +93,7 @@ Binding copy_host_run(Storage& source, Bytes run) {
   const bool takes_all = is_compared && source.bytes <= length_of(run) + length_of(run) / 8;
   const uintptr_t from = takes_all ? address_of(source) : run.first;
   const size_t bytes = takes_all ? source.bytes : length_of(run);
-  StoragePtr copy = bytes <= kTinyBytes ? tiny_storage(bytes) : host_backend().allocate(bytes);
+  StoragePtr copy = bytes <= kSmallCopy ? small_storage(bytes) : host_backend().allocate(bytes);
   copy_on_host(copy->data, as_pointer(from), bytes);
   if (is_compared) {
     const GraphLock lock;

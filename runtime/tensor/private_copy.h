@@ -5,8 +5,8 @@
 /// Giving lazy values their own copies of what they read, so that the original may change.
 namespace tvjit {
 
-/// Up to this, a copy on the host costs about what recording an operation does.
-inline constexpr int64_t kTinyBytes = 4 << 10;
+/// The host copies this much in about a microsecond, and needs no kernel for it.
+inline constexpr int64_t kSmallCopy = 64 << 10;
 
 /// Some claims of values on memory, as they stood under the lock. Their nodes stay alive.
 class Reads {

@@ -13,8 +13,6 @@ namespace {
 
 using Read = Reads::Read;
 
-/// Up to this, the host copies without a second thought, since that needs no kernel and so no compile.
-constexpr int64_t kQuickCopy = 64 << 10;
 /// A larger graph is not worth weighing against a copy.
 constexpr size_t kMostNodes = 64;
 /// How many times less than a copy a value must cost to be evaluated as it is recorded.
@@ -53,7 +51,7 @@ std::optional<Wide> cost_of(const GraphLock& lock, Node& top) {
 
 bool is_quick_to_copy(llvm::ArrayRef<Read> reads, int64_t bytes) {
   const Storage& storage = *reads[0].input->root->storage;
-  return bytes <= kQuickCopy && !storage.device.is_cuda() && !storage.is_placeholder;
+  return bytes <= kSmallCopy && !storage.device.is_cuda() && !storage.is_placeholder;
 }
 
 /// Whether `nodes` can be evaluated here and now, for no more than copying `bytes` costs.
@@ -188,7 +186,7 @@ bool release_readers(Node& destination, Node* spared) {
     Reads reads;
     {
       GraphLock lock;
-      const auto claims = lock.claims_meeting(destination);
+      const auto claims = lock.claims_meeting(Span::of(destination));
       if (claims.empty()) return false;
       // Another reference is a pin: a thread that writes elsewhere in this memory is at work on it.
       const bool spares = spared && spared->references == 1;
@@ -213,7 +211,7 @@ bool release_readers(Node& destination, Node* spared) {
 void protect_new_value(Node& value, llvm::ArrayRef<Read> reads) {
   if (value.primitive == Primitive::Gather) {
     const int64_t bytes = bytes_to_copy(reads);
-    if (bytes > kQuickCopy && are_cheaper(GraphLock(), &value, bytes / kFarLess))
+    if (bytes > kSmallCopy && are_cheaper(GraphLock(), &value, bytes / kFarLess))
       return run_on_stream(value.traits.device, [&] { evaluate(&value, Demand::Fresh); });
   }
   copy_privately(reads);

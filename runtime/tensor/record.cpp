@@ -108,10 +108,10 @@ int64_t step_of_starts(const Node& node) {
 }
 
 /// Takes the copies that a new value needs. `shared` are its inputs that other code has a way to reach.
-void protect(Node& value, llvm::ArrayRef<std::pair<Node*, Storage*>> shared) {
+void protect(Node& value, llvm::ArrayRef<Node*> shared) {
   llvm::SmallVector<const Node*, 4> exposed;
-  for (const auto& [input, storage] : shared)
-    if (needs_copy(*storage)) exposed.push_back(input);
+  for (const Node* input : shared)
+    if (needs_copy(value, input->root->storage)) exposed.push_back(input);
   if (exposed.empty()) return;
   llvm::sort(exposed);
   Reads reads;
@@ -178,7 +178,7 @@ Tensor record(Operation&& operation, llvm::ArrayRef<const Tensor*> tensors, bool
   node->traits = traits;
   Tensor result = Node::adopt(node);
   bool must_evaluate = false;
-  llvm::SmallVector<std::pair<Node*, Storage*>, 4> shared;
+  llvm::SmallVector<Node*, 4> shared;
   {
     GraphLock lock;
     const bool is_alias = !inputs.empty() && try_alias(*node, *inputs[0]);
@@ -192,8 +192,8 @@ Tensor record(Operation&& operation, llvm::ArrayRef<const Tensor*> tensors, bool
       node->backlog = traits.is_symbolic ? 0 : backlog_over(inputs);
       must_evaluate = node->backlog >= kMostBacklog && holds_too_much(lock, *node);
       for (Node* input : inputs)
-        if (Storage* storage = input->root->storage.get(); storage && (storage->lender || storage->exports > 0))
-          shared.emplace_back(input, storage);
+        if (const Storage* storage = input->root->storage.get(); storage && (storage->lender || storage->exports > 0))
+          shared.push_back(input);
     }
   }
   if (must_evaluate)

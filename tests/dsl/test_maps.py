@@ -36,7 +36,7 @@ class Case:
 
 def case_of(name, text):
     (port,) = tv.inputs_of(text)
-    (chain,) = tvjit.parse(text).record(tvjit.input(port.dtype, port.shape))
+    (chain,) = tvjit.parse(text).record(tvjit.input(tv.DTYPES[port.dtype], port.shape))
     return Case(name, text, tuple(port.shape), IndexMap.of(chain), offsets_of(text, port.shape))
 
 
@@ -137,7 +137,7 @@ def test_equality_agrees_with_enumeration(cases):
     """Against the same map by a longer way, and against rearrangements that change only some maps."""
     verdicts = []
     for case in cases:
-        positions = tvjit.input("u8", case.map.shape)
+        positions = tvjit.input(tvjit.u8, case.map.shape)
         there_and_back = IndexMap.of(positions.flatten().roll(3).reshape(case.map.shape)).then(
             IndexMap.of(positions.flatten().roll(-3))
         )

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import sys
@@ -54,8 +55,28 @@ def on_device(array, device):
     return tvjit.asarray(array.transpose(order), device).permute(np.argsort(order))
 
 
-def run_python(code, python=sys.executable, **environment):
-    """Runs `code` in a process of its own, and returns what it printed."""
+@contextlib.contextmanager
+def runs_of(function):
+    """A list with an item for each time that the code of `function` has run. Counting there would be an effect."""
+    runs = []
+    sys.setprofile(lambda frame, event, _: event == "call" and frame.f_code is function.__code__ and runs.append(1))
+    try:
+        yield runs
+    finally:
+        sys.setprofile(None)
+
+
+@contextlib.contextmanager
+def cost():
+    """A dict that ends up with what the block has added to `tvjit.stats()`, and `kernels` that it has loaded."""
+    before, added = tvjit.stats(), {}
+    yield added
+    added.update({name: count - before[name] for name, count in tvjit.stats().items()})
+    added["kernels"] = added["compiles"] + added["disk_hits"]
+
+
+def run_python(code, python=sys.executable, quiet=False, **environment):
+    """Runs `code` in a process of its own, and returns what it printed. A `quiet` one must print no error."""
     ran = subprocess.run(
         [python, "-c", textwrap.dedent(code)],
         env={**os.environ, **environment},
@@ -63,5 +84,5 @@ def run_python(code, python=sys.executable, **environment):
         text=True,
         timeout=300,
     )
-    assert ran.returncode == 0, ran.stderr
+    assert ran.returncode == 0 and not (quiet and ran.stderr), ran.stderr
     return ran.stdout

@@ -1,15 +1,17 @@
-"""Random sequences of views, lazy values, evaluations and overlapping writes, mirrored eagerly in NumPy."""
+"""Random sequences of views, lazy values and writes, NumPy's too, mirrored eagerly in NumPy."""
 
 import math
 import random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import settings
 from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 import tvjit
-from support import assert_same
+
+SEEDS = st.integers(0, 2**32)
 
 
 def overlaps_itself(a):
@@ -27,6 +29,7 @@ class Mirror:
 
     def __init__(self, rng, device):
         self.rng, self.device, self.pairs, self.log = rng, device, [], []
+        self.arrays = []  # Pairs of a NumPy array that shares a tensor's memory, and the array that it must equal.
         self.source()
 
     def pick(self):
@@ -55,16 +58,21 @@ class Mirror:
 
     def source(self):
         shape = self.rng.choice([(12,), (3, 4), (4, 4), (2, 3, 2)])
+        # From 64 KB on, the host weighs evaluating a reader against copying, as a GPU always does.
+        if self.device == "cpu" and self.rng.random() < 0.15:
+            shape = (150, 140)
         a = np.arange(math.prod(shape), dtype=np.int32).reshape(shape) + 100 * len(self.log)
         memory = a.copy()
         self.pairs.append((tvjit.asarray(memory, self.device), a))
-        if self.device == "cpu" and self.rng.random() < 0.5:
+        if self.device == "cpu" and self.rng.random() < 0.7:
+            self.arrays.append((memory, a))
+        if self.device == "cpu" and self.rng.random() < 0.3:
             self.pairs.append((tvjit.asarray(memory[::-1]), a[::-1]))
 
     def subscript(self):
         x, a = self.pick()
         key = self.key(a.shape)
-        self.pairs.append((x[key], np.asarray(a[key])))
+        self.pairs.append((x[key][...], np.asarray(a[key])))
 
     def view(self):
         x, a = self.pick()
@@ -84,7 +92,7 @@ class Mirror:
     def lazy_value(self):
         x, a = self.pick()
         y, b = self.fitted(a.shape)
-        values = dict(add=(x + y, a + b), cast=(x.astype(x.dtype), a), tile=(x.tile(1), np.tile(a, 1)))
+        values = dict(add=((x + y)[...], a + b), flat=(x.flatten(), a.flatten()), cast=(x.astype(x.dtype), a), tile=(x.tile(1), np.tile(a, 1)))
         values.update(
             roll=(x.roll(1), np.roll(a, 1)), still=(x.roll(0), a), take=(x.take([0, -1]), a.take([0, -1]))
         )
@@ -92,9 +100,41 @@ class Mirror:
             values.update(concat=(tvjit.concat([x]), a), pad=(x.pad(0), a))
             put = value(a)
             put[0] = b[-1]
-            values.update(put=(x.put([0], y[-1]), put))
+            values.update(put=(x.at[[0]].set(y[-1]), put))
         self.log.append(name := self.rng.choice(list(values)))
         self.pairs.append((values[name][0], value(values[name][1])))
+
+    def mixed_value(self):
+        """An array as an operand, with no `asarray`."""
+        if self.arrays:
+            shared, b = self.rng.choice(self.arrays)
+            self.pairs.append((tvjit.subtract(shared, 1)[...], value(b - 1)))
+
+    def escape(self):
+        """A value and a view that outlive a call, in which their source was lent."""
+        x, a = self.pick()
+        kept = []
+        tvjit.jit(lambda x: kept.extend([(x * 2)[...], x.T]))(x)
+        self.pairs += [(kept[0], value(a * 2)), (kept[1], a.T)]
+
+    def to_numpy(self):
+        x, a = self.pick()
+        if self.device == "cpu":
+            self.arrays.append((x.numpy(), a))
+
+    def numpy_write(self):
+        if self.arrays:
+            shared, a = self.rng.choice(self.arrays)
+            key = (*self.key(a.shape), ...)
+            shared[key] = a[key] = self.rng.randrange(1000)
+
+    def overwrite_arrays(self):
+        for shared, a in self.arrays:
+            shared[...] = a[...] = -1
+
+    def drop_array(self):
+        if self.arrays:
+            self.arrays.pop(self.rng.randrange(len(self.arrays)))
 
     def evaluate(self):
         tvjit.eval(*(self.pick()[0] for _ in range(self.rng.randint(1, 2))))
@@ -162,7 +202,7 @@ class Mirror:
         else:
             expected = value(b + 1)
             a[...] = np.flip(b).copy()
-            self.pairs.append((overwrite(x, y), expected))
+            self.pairs.append((overwrite(x, y)[...], expected))
 
 
 class Producer:
@@ -182,44 +222,51 @@ def overwrite(x, y):
     return before
 
 
-STEPS = [*"subscript view lazy_value".split() * 3, *"assign drop evaluate".split() * 2]
-STEPS += "source contiguous copy export read update scatter call".split()
+class Machine(RuleBasedStateMachine):
+    """Each rule is a step of a Mirror. Reading a tensor evaluates it, so only the end compares them all."""
+
+    device = "cpu"
+
+    @initialize(seed=SEEDS)
+    def start(self, seed):
+        self.mirror = Mirror(random.Random(seed), self.device)
+
+    def step(self, name, seed):
+        self.mirror.rng.seed(seed)
+        self.mirror.log.append(name)
+        getattr(self.mirror, name)()
+
+    @rule(name=st.sampled_from(["subscript", "view"]), seed=SEEDS)
+    def take_a_view(self, name, seed):
+        self.step(name, seed)
+
+    @rule(name=st.sampled_from(["lazy_value", "lazy_value", "mixed_value", "escape"]), seed=SEEDS)
+    def make_a_value(self, name, seed):
+        self.step(name, seed)
+
+    @rule(name=st.sampled_from(["assign", "update", "scatter", "call"]), seed=SEEDS)
+    def write_with_tvjit(self, name, seed):
+        self.step(name, seed)
+
+    @rule(seed=SEEDS)
+    def write_with_numpy(self, seed):
+        self.step("numpy_write", seed)
+
+    @rule(name=st.sampled_from(["source", "export", "to_numpy", "to_numpy", "drop", "drop_array"]), seed=SEEDS)
+    def share_or_let_go(self, name, seed):
+        self.step(name, seed)
+
+    @rule(name=st.sampled_from(["evaluate", "contiguous", "copy", "read"]), seed=SEEDS)
+    def look(self, name, seed):
+        self.step(name, seed)
+
+    def teardown(self):
+        if mirror := getattr(self, "mirror", None):
+            mirror.overwrite_arrays()
+            for x, a in mirror.pairs + mirror.arrays:
+                assert np.array_equal(x, a), mirror.log
 
 
-def check_sequence(seed, device):
-    mirror = Mirror(random.Random(seed), device)
-    for step in mirror.rng.choices(STEPS, k=16):
-        mirror.log.append(step)
-        getattr(mirror, step)()
-    for x, a in mirror.pairs:
-        assert x.tolist() == a.tolist(), mirror.log
-
-
-@settings(max_examples=settings().max_examples // 2)
-@given(seed=st.integers(0, 2**32))
-def test_sequence(device, seed):
-    check_sequence(seed, device)
-
-
-def test_one_element_is_a_value(device):
-    x = tvjit.asarray(np.arange(3), device)
-    x[0], x[2] = x[2], x[0]
-    x[1] += 10
-    assert x.tolist() == [2, 11, 0]
-
-
-def test_a_list_is_read_as_the_type_of_its_destination(device):
-    x = tvjit.zeros(2, dtype=tvjit.u64, device=device)
-    x[:] = [2**64 - 1, 1]
-    assert_same(x, np.array([2**64 - 1, 1], np.uint64))
-    with pytest.raises(OverflowError):
-        x[:] = [-1, 1]
-
-
-def test_a_bad_index_changes_nothing(device):
-    x = tvjit.asarray(np.arange(3), device)
-    with pytest.raises(IndexError):
-        x.put_in_place(np.array([0, 3]), 9)
-        tvjit.synchronize(device)
-    x.put_in_place(np.array([0, 3, -1]), 9, mode="drop")
-    assert x.tolist() == [9, 1, 2]
+def test_sequences(device):
+    machine = type("Machine", (Machine,), dict(device=device))
+    run_state_machine_as_test(machine, settings=settings(stateful_step_count=24))

@@ -1,6 +1,7 @@
 """Arrays in and out, with and without a copy."""
 
 import array
+import collections
 import copy
 import gc
 import pickle
@@ -22,6 +23,7 @@ class Producer:
         self.source = source
 
     def __dlpack__(self, **options):
+        self.options = options
         return self.source.__dlpack__(**options)
 
     def __dlpack_device__(self):
@@ -89,8 +91,16 @@ def test_awkward_arrays_are_copied(awkward):
     assert_same(tvjit.asarray(awkward) + 0, awkward.astype(np.int32))
     with pytest.raises(ValueError, match="copy"):
         tvjit.asarray(awkward, copy=False)
-    with pytest.raises(ValueError, match="read-only"):
-        tvjit.jit(lambda x: x + 1)(awkward, out=awkward)
+    for write in (
+        lambda: tvjit.jit(lambda x: x + 1)(awkward, out=awkward),
+        lambda: tvjit.jit(lambda x: x.__setitem__(0, 1))(awkward),
+        lambda: tvjit.asarray(awkward)[1:].__setitem__(0, 1),
+        lambda: tvjit.asarray(awkward).put_in_place([0], 1),
+        lambda: np.put(tvjit.asarray(awkward), [0], 1),
+    ):
+        with pytest.raises(ValueError, match="read-only"):
+            write()
+    tvjit.asarray(awkward, copy=True)[0] = 1
 
 
 @pytest.mark.parametrize(
@@ -118,7 +128,7 @@ def test_asarray_copies_on_request():
 @pytest.mark.parametrize("wrap", [np.asarray, Producer, OldProducer])
 def test_a_source_lives_as_long_as_it_is_needed(wrap):
     a = np.arange(3.0)
-    alive, x = weakref.ref(a), tvjit.asarray(wrap(a)) + 1
+    alive, x = weakref.ref(a), tvjit.asarray(wrap(a), copy=False) + 1
     del a
     assert alive() is not None
     assert x.eval().tolist() == [1, 2, 3]
@@ -157,6 +167,130 @@ def test_dlpack_options():
         x.__dlpack__(stream=5)
 
 
+def test_copy_false_reaches_the_producer():
+    producer = Producer(np.arange(3))
+    tvjit.from_dlpack(producer, copy=False)
+    assert producer.options["copy"] is False
+
+
+def test_a_copy_that_the_producer_has_made_is_not_taken_for_its_memory():
+    class Copier(Producer):
+        def __dlpack__(self, **options):
+            return self.source.__dlpack__(**options | dict(copy=True))
+
+    producer = Copier(tvjit.arange(3))
+    assert tvjit.from_dlpack(producer).tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match="read-only copy"):
+        tvjit.from_dlpack(producer)[0] = 1
+    with pytest.raises(BufferError, match="copy=False"):
+        tvjit.from_dlpack(producer, copy=False)
+
+
+def test_a_consumer_on_the_host_may_name_the_default_stream(device):
+    capsule = tvjit.arange(3, device=device).__dlpack__(stream=1, dl_device=(1, 0), max_version=(1, 0))
+    assert np.from_dlpack(type("Given", (), dict(__dlpack__=lambda *_, **__: capsule))()).tolist() == [0, 1, 2]
+
+
+class Quantity(np.ndarray):
+    def __array_ufunc__(self, *args, **kwargs):
+        return NotImplemented
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: np.ma.array([1, 0], mask=[False, True]),
+        lambda: np.ma.array([1, 0], mask=[False, True], dtype=">i4"),
+        lambda: np.ma.masked,
+        lambda: np.matrix([[1, 0]]),
+        lambda: np.arange(2).view(Quantity),
+    ],
+)
+@pytest.mark.parametrize(
+    "use",
+    [
+        tvjit.asarray,
+        tvjit.from_dlpack,
+        tvjit.jit(lambda x: x * 2),
+        lambda a: tvjit.arange(2) * a,
+        lambda a: tvjit.arange(2)[a],
+        lambda a: tvjit.concat([a]),
+        lambda a: tvjit.zeros((1, 2)).__setitem__(..., a),
+    ],
+)
+def test_an_array_that_means_more_than_its_elements_is_refused(make, use):
+    with pytest.raises(TypeError, match=r"filled|numpy\.asarray"):
+        use(make())
+
+
+def test_a_subclass_that_only_adds_methods_is_shared(tmp_path):
+    mapped = np.memmap(tmp_path / "file", np.int32, "w+", shape=3)
+    tvjit.asarray(mapped)[1] = 7
+    assert mapped.tolist() == [0, 7, 0]
+
+
+def test_an_object_that_gives_numpy_its_memory_shares_it():
+    a = np.zeros(2)
+    tvjit.asarray(type("Column", (), dict(__array__=lambda *_, **__: a))())[0] = 1
+    assert a[0] == 1
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: np.moveaxis(x, 0, 2),
+        lambda x: np.transpose(x, (1, 2, 0)),
+        lambda x: np.rollaxis(x, 2),
+        lambda x: np.swapaxes(x, 0, 1),
+        lambda x: np.rot90(x),
+        lambda x: np.reshape(x, (4, 6), order="F"),
+        lambda x: np.take(x, [30], mode="wrap"),
+        lambda x: np.repeat(x, 2, 1),
+        lambda x: np.concatenate([x, x[:1]]),
+        lambda x: np.concatenate(collections.deque([x, x])),
+        lambda x: np.block([[x[0], x[1]]]),
+        lambda x: np.mean(x, 1, where=x > -1),
+        lambda x: np.einsum("abc->ca", x),
+    ],
+)
+def test_numpy_function_on_a_tensor(device, call):
+    a = np.arange(24).reshape(2, 3, 4)
+    np.testing.assert_array_equal(call(tvjit.asarray(a, device)), call(a), strict=True)
+
+
+def test_numpy_asks_for_a_shape_without_evaluating():
+    big = tvjit.arange(10**12)
+    assert (np.shape(big), np.ndim(big), np.size(big)) == ((10**12,), 1, 10**12)
+
+
+@pytest.mark.parametrize("code", ["i8", "u8"])
+def test_a_type_code_that_numpy_reads_otherwise_is_refused(code):
+    x = tvjit.arange(300)
+    for use in (lambda: x.astype(code), lambda: tvjit.zeros(1, dtype=code), lambda: x.dtype == code):
+        with pytest.raises(TypeError, match=f"tvjit.{code} .*tvjit.{code[0]}64"):
+            use()
+    assert x.astype("<" + code)[-1].item() == 299
+
+
+@pytest.mark.parametrize("other", ["f4,,", "", "text", None, 3, [1], {"a": 1}, ("f4", -1), object()])
+def test_dtype_compares_with_anything(other):
+    assert tvjit.f32 != other
+
+
+@pytest.mark.parametrize("name", ["f16", "bf16", "f8e4m3", "f8e5m2"])
+def test_tolist_reads_every_small_float(name):
+    dtype = tv.DTYPES[name]
+    a = np.arange(256**dtype.itemsize).astype(f"u{dtype.itemsize}").view(dtype)
+    with np.errstate(invalid="ignore"):
+        assert list(map(repr, tvjit.asarray(a).tolist())) == list(map(repr, a.astype(float).tolist()))
+
+
+@given(a=arrays())
+def test_tolist(device, a):
+    assert repr(tvjit.asarray(a, device).tolist()) == repr(a.tolist())
+
+
 @pytest.mark.parametrize(("name", "dtype"), tv.DTYPES.items())
 def test_dtypes_meet_numpy(name, dtype):
     ours = getattr(tvjit, name)
@@ -164,7 +298,7 @@ def test_dtypes_meet_numpy(name, dtype):
     assert ours == dtype and dtype == ours and ours == dtype.type and ours != np.dtype(object)
     assert np.zeros(1, ours).dtype == dtype
     assert {dtype: True}[ours] and ours.itemsize == dtype.itemsize
-    for spelling in (ours, name, dtype, dtype.name, dtype.type):
+    for spelling in (ours, ours if name in ("i8", "u8") else name, dtype, dtype.name, dtype.type):
         assert tvjit.input(spelling, [1]).dtype is ours
 
 

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 
 import tvjit
-from support import ARITHMETIC, arrays, assert_same, on_device, run_python
+from support import ARITHMETIC, arrays, assert_same, on_device, run_python, runs_of
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 TEXT = "x = input(f32, [2, 3]); k = input(i64, [1]); output(x.T, x[k])"
@@ -25,17 +25,6 @@ def scale(x, factor=2):
     return x.T * factor
 
 
-def counted(function, **options):
-    """The function under jit, and a list with an item for each time that it was recorded."""
-    traces = []
-
-    def body(*args, **kwargs):
-        traces.append(None)
-        return function(*args, **kwargs)
-
-    return tvjit.jit(body, **options), traces
-
-
 @given(a=arrays(ARITHMETIC))
 def test_any_layout(device, a):
     result = scale(on_device(a, device), 3)
@@ -44,11 +33,15 @@ def test_any_layout(device, a):
 
 
 def test_numbers_and_buffers_change_without_a_recording(device):
-    function, traces = counted(lambda x, y: x * y + 1)
-    for k in range(3):
-        assert_same(function(tvjit.asarray(A + k, device), k / 2), (A + k) * (k / 2) + 1)
-        assert_same(function(tvjit.asarray(A + k, device), y=k / 2), (A + k) * (k / 2) + 1)
-    assert len(traces) == 2
+    def body(x, y):
+        return x * y + 1
+
+    function = tvjit.jit(body)
+    with runs_of(body) as runs:
+        for k in range(3):
+            assert_same(function(tvjit.asarray(A + k, device), k / 2), (A + k) * (k / 2) + 1)
+            assert_same(function(tvjit.asarray(A + k, device), y=k / 2), (A + k) * (k / 2) + 1)
+    assert len(runs) == 2
 
 
 def test_a_python_number_is_weak_and_a_numpy_scalar_is_not(device):
@@ -68,11 +61,15 @@ def test_static_argument_by_position_or_name(options):
 
 
 def test_equal_static_values_of_other_types_differ():
-    function, traces = counted(lambda x, y: x * y, static_argnums=1)
+    def body(x, y):
+        return x * y
+
+    function = tvjit.jit(body, static_argnums=1)
     a = np.ones(1, bool)
-    for y in [1, 1.0, True, 0.0, -0.0, float("nan")] * 2:
-        assert function(a, y).numpy().tobytes() == (a * y).tobytes()
-    assert len(traces) == 6
+    with runs_of(body) as runs:
+        for y in [1, 1.0, True, 0.0, -0.0, float("nan")] * 2:
+            assert function(a, y).numpy().tobytes() == (a * y).tobytes()
+    assert len(runs) == 6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +88,7 @@ def test_equal_numbers_differ_inside_a_static_value(wrap, unwrap):
         assert function(a, wrap(y)).numpy().tobytes() == (a * y).tobytes()
 
 
-def test_what_is_no_array_or_number_is_static():
+def test_arguments_of_any_type():
     @tvjit.jit
     def function(x, shape, mode, dtype, flip):
         x = x.flip() if flip else x
@@ -101,25 +98,7 @@ def test_what_is_no_array_or_number_is_static():
         function(A, (3, 2), "edge", np.int8, False), np.pad(A.reshape(3, 2), 1, "edge").astype(np.int8)
     )
     assert_same(function(A, [6], "wrap", tvjit.f32, True), np.pad(np.flip(A).ravel(), 1, "wrap"))
-    with pytest.raises(TypeError, match="hashable"):
-        function(A, {6}, "wrap", tvjit.f32, True)
-
-
-@pytest.mark.parametrize(
-    "body", [lambda x, n: x.reshape(n, -1), lambda x, n: x[n:], lambda x, n: x if n else -x]
-)
-def test_a_run_time_number_in_a_static_place_names_the_remedy(body):
-    with pytest.raises(ValueError, match="static_argnames"):
-        tvjit.jit(body)(A, 2)
-
-
-def test_a_run_time_number_cannot_be_written():
-    def step(x, n):
-        n += 1
-        return x + n
-
-    with pytest.raises(ValueError, match=r"n = n \+ 1"):
-        tvjit.jit(step)(A, 2)
+    assert_same(function(A, {6}, "wrap", tvjit.f32, True), np.pad(np.flip(A).ravel(), 1, "wrap"))
 
 
 def test_an_unknown_static_name_is_refused():
@@ -133,7 +112,7 @@ def test_nested_arguments_and_results():
     for n in (1, 2):
         result = function(dict(all=[A, A + n], n=n))
         assert_same(result["joined"], np.concatenate([A, A + n]))
-        assert (result["more"][0].first.item(), result["more"][0].second) == (n, None)
+        assert (result["more"][0].first, result["more"][0].second) == (n, None)
 
 
 def test_results_may_depend_on_the_shape():
@@ -141,8 +120,7 @@ def test_results_may_depend_on_the_shape():
     for _ in range(2):
         assert isinstance(function(A[0]), tvjit.Tensor)
         assert len(function(A)) == 2 and isinstance(function(A), tuple)
-    with pytest.raises(TypeError, match="nests"):
-        function(A[:1])
+    assert len(function(A[:1])) == 1
 
 
 def test_out():
@@ -179,7 +157,7 @@ def test_a_function_may_write_into_a_parameter_of_its_own_named_out():
 
 
 def test_a_prepared_call_neither_compiles_nor_allocates(device):
-    function = tvjit.jit(lambda x, index: x.put(index, 7.0).T)
+    function = tvjit.jit(lambda x, index: x.at[index].set(7.0).T)
     x, index = tvjit.asarray(A, device).copy(), tvjit.asarray(np.array([1, 1]), device).copy()
     out = tvjit.empty((3, 2), dtype=tvjit.f32, device=device)
     size = function.prepare(tvjit.input(tvjit.f32, [2, 3], device), index, out=out)
@@ -307,16 +285,11 @@ def test_pickle():
     """)
 
 
-def test_python_exits_while_a_daemon_thread_works():
-    run_python("""
-        import threading, tvjit
-        x, started = tvjit.zeros((300, 300)).copy(), threading.Event()
-        def work():
-            while x.T.copy().size:
-                started.set()
-        threading.Thread(target=work, daemon=True).start()
-        started.wait()
-    """)
+def test_pickles_of_earlier_versions_load():
+    program = b"ctvjit._jit\n_parse_cached\n(Voutput(arange(2))\nV<text>\nVcpu\ntR."
+    assert pickle.loads(program)()[0].tolist() == [0, 1]
+    function = b"ctvjit._jit\nFunction\n(ctvjit._functions\nflip\nc__builtin__\nfrozenset\n((lI1\natRVcpu\ntR."
+    assert_same(pickle.loads(function)(A, 1), A[:, ::-1])
 
 
 def test_threads_record_and_call_at_once(device):

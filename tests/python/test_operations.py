@@ -95,7 +95,12 @@ def test_method(device, name, data):
     expected = getattr(tv.Array(a), name)(*args, **kwargs).a
     if "values" in kwargs:
         kwargs["values"] = on_device(kwargs["values"], device)
-    assert_same(getattr(on_device(a, device), name)(*args, **kwargs), expected)
+    x = on_device(a, device)
+    if name.startswith("put"):
+        place = x.at[(slice(None),) * (kwargs["axis"] % a.ndim) + (kwargs["index"],)]
+        assert_same((place.set if name == "put" else place.add)(kwargs["values"], mode=kwargs["mode"]), expected)
+    if name != "put":
+        assert_same(getattr(x, name)(*args, **kwargs), expected)
 
 
 @given(data=st.data())
@@ -118,7 +123,14 @@ def test_subscripts_with_arrays_and_their_assignment(device, data):
     assert_same(on_device(a, device)[key], a[key])
     values = data.draw(arrays([a.dtype], np.shape(a[key])))
     x, expected = on_device(a.copy("K"), device), a.copy()
-    x[key], expected[key] = on_device(values, device), values
+    expected[key] = values
+    assert_same(x.at[key].set(on_device(values, device)), expected)
+    if a.dtype in ARITHMETIC:
+        sums = a.copy()
+        np.add.at(sums, key, values)
+        assert_same(x.at[key].add(on_device(values, device)), sums)
+    assert_same(x, a)
+    x[key] = on_device(values, device)
     assert_same(x, expected)
 
 
@@ -159,6 +171,13 @@ A = np.arange(6, dtype=np.int16).reshape(2, 1, 3)
     xp.clip(x, 1, 4)
     xp.clip(x, max=4)
     xp.clip(x, min=1)
+    xp.clip(x, None, 2**20)
+    xp.clip(x, -(2**20), None)
+    xp.arange(2**63, 2**63 + 2, dtype=xp.uint64)
+    xp.arange(2**63 - 2, 2**63 + 2, dtype=xp.uint64)
+    xp.arange(2**64 - 1, 2**64 - 8, -3, dtype=xp.uint64)
+    xp.arange(2**63 - 3, 2**63 - 1, dtype=xp.int64)
+    divmod(x, 4)[1]
     xp.where(x > 2, x, 0.5)
     xp.arange(5)
     xp.arange(np.int8(2), 3, 0.1)

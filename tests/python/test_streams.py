@@ -3,6 +3,7 @@
 The simulated GPU fails any call that uses memory out of stream order, or that is illegal during a capture.
 """
 
+import contextlib
 import ctypes
 import sys
 from ctypes import byref, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
@@ -201,10 +202,12 @@ def test_the_simulator_notices_work_on_another_stream(driver):
         out.tolist()
 
 
+@pytest.mark.parametrize("has_state", [True, False])
 @pytest.mark.parametrize("is_prepared", [True, False])
-def test_capture(driver, stream, is_prepared):
+def test_capture(driver, stream, is_prepared, has_state):
     x, out = Array(driver, stream), Array(driver, stream)
-    function = tvjit.jit(lambda x: flip_and_add(x, 1).roll(1).eval().roll(-1))
+    one = tvjit.asarray(np.ones(1, np.float32), "cuda") if has_state else 1
+    function = tvjit.jit(lambda x: flip_and_add(x, one).roll(1).eval().roll(-1))
     if is_prepared:
         function.prepare(x, out=out)
     tvjit.synchronize("cuda")
@@ -250,6 +253,43 @@ def test_leaving_the_gpu(gpu):
         x + A
     with pytest.raises(tvjit.DeviceError):
         x.to("cuda:9")
+
+
+def test_a_copy_for_the_host_is_marked_as_one(gpu):
+    capsule = tvjit.asarray(A, gpu).__dlpack__(max_version=(1, 0), dl_device=(1, 0))
+    is_copied = 2
+    assert ctypes.cast(open_capsule(capsule, b"dltensor_versioned"), ctypes.POINTER(Versioned))[0].flags == is_copied
+
+
+def test_a_value_takes_its_copy_in_order_on_the_current_stream(driver, stream):
+    x = Array(driver, stream)
+    doubled = tvjit.asarray(x) * 2
+    x[:] = A * 0
+    assert doubled.tolist() == (A * 2).tolist()
+
+
+def test_pytorch_is_asked_on_the_gpu_of_its_tensor(driver, monkeypatch):
+    current, storage = [1], SimpleNamespace(data_ptr=lambda: 0, nbytes=lambda: 0)
+
+    class Tensor(Array):
+        layout = "other"
+        untyped_storage = staticmethod(lambda: storage)
+
+        def __dlpack__(self, stream):
+            if current[-1] != 0:
+                raise BufferError("Can't export tensors on a different CUDA device index")
+            return super().__dlpack__(stream)
+
+    @contextlib.contextmanager
+    def device(index):
+        current.append(index)
+        yield
+        current.pop()
+
+    cuda = SimpleNamespace(is_initialized=lambda: False, device=device)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor, cuda=cuda, strided="strided"))
+    assert tvjit.asarray(Tensor(driver, 1)).tolist() == A.tolist()
+    assert current == [1]
 
 
 def test_poll_errors(gpu, driver):
