@@ -21,6 +21,9 @@ struct Settings {
   bool abort_on_violation = false;      ///< TVJIT_SIM_ABORT
   bool count = false;                   ///< Keeps the counts of each launch for `take_counts`.
   std::string report;                   ///< TVJIT_SIM_REPORT: a file that counts are appended to.
+  bool pools = true;                    ///< TVJIT_SIM_POOLS: whether there are stream-ordered pools.
+  int peer_group = 8;  ///< TVJIT_SIM_PEERS: GPUs reach each other's memory in groups of so many.
+  std::map<int, int> other_architectures;  ///< By device, for those that are not of `architecture`.
 };
 
 /// Global loads, or global stores and atomics, summed over the blocks that ran. A sector is 32 bytes.

@@ -1,4 +1,6 @@
 // Device memory, pools and pinned host memory.
+#include <span>
+
 #include "driver/state.h"
 
 namespace gpu_sim {
@@ -6,7 +8,9 @@ namespace {
 
 using Kind = Allocation::Kind;
 
-int current_device() { return state().contexts[current_context()].device; }
+void need_pools() {
+  if (!state().settings.pools) violate(CUDA_ERROR_NOT_SUPPORTED, "the device has no memory pools");
+}
 
 uint64_t free_bytes(int device) {
   return state().settings.memory_bytes -
@@ -39,13 +43,13 @@ Allocation& allocation_at(uint64_t address, bool on_device) {
 /// Waits for the device, except for memory from a pool.
 void free_now(Allocation& allocation) {
   forbid_during_capture();
-  Clock waited;
   if (allocation.kind != Kind::Pool)
-    waited = state().contexts[static_cast<CUcontext>(allocation.context)].all;
-  release(waited, allocation);
+    state().finished.join(state().contexts[static_cast<CUcontext>(allocation.context)].all);
+  release({}, allocation);
 }
 
 CUmemoryPool default_pool(int device) {
+  need_pools();
   CUmemoryPool& pool = state().default_pools[checked_device(device)];
   if (!pool) pool = state().pools.add(Pool{device});
   return pool;
@@ -84,7 +88,7 @@ void get_pointer_attribute(void* value, CUpointer_attribute which, uint64_t addr
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
       return give(allocation.kind == Kind::Pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return give(address);
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return give(0U);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED: return give(unsigned{allocation.kind == Kind::Managed});
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give(allocation.device);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return give(allocation.address);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return give(allocation.size);
@@ -100,6 +104,7 @@ const Allocation& known_allocation(uint64_t address) {
 }
 
 uint64_t& pool_attribute(CUmemoryPool pool, CUmemPool_attribute which) {
+  forbid_during_capture();
   if (which != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)
     violate(CUDA_ERROR_NOT_SUPPORTED, "the pool attribute {0} is not simulated", int{which});
   return state().pools[pool].release_threshold;
@@ -123,6 +128,14 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
   });
 }
 
+// Unlike real managed memory, the host cannot dereference it.
+CUresult cuMemAllocManaged(CUdeviceptr* address, size_t size, unsigned /*flags*/) {
+  return call(__func__, [&] {
+    forbid_during_capture();
+    *address = allocate(Kind::Managed, current_device(), reserve(current_device(), size), size).address;
+  });
+}
+
 CUresult cuMemFree(CUdeviceptr address) {
   return call(__func__, [&] {
     current_context();
@@ -143,6 +156,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t size, CUmemoryPool
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
   return call(__func__, [&] {
+    need_pools();
     current_context();
     Stream& stream = stream_of(handle);
     if (!stream.capture) forbid_during_capture();
@@ -160,6 +174,7 @@ CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device) {
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
   return call(__func__, [&] {
     forbid_during_capture();
+    need_pools();
     if (properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
         properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
       violate(CUDA_ERROR_INVALID_VALUE, "a pool must be of pinned memory on a device");
@@ -182,6 +197,20 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute which, voi
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute which, void* value) {
   return call(__func__, [&] { *static_cast<uint64_t*>(value) = pool_attribute(pool, which); });
+}
+
+CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc* accesses, size_t count) {
+  return call(__func__, [&] {
+    forbid_during_capture();
+    Pool& pool = state().pools[handle];
+    for (const auto& [location, flags] : std::span(accesses, count)) {
+      if (location.type != CU_MEM_LOCATION_TYPE_DEVICE || flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE)
+        violate(CUDA_ERROR_NOT_SUPPORTED, "only granting a device full access is simulated");
+      if (location.id != pool.device && !are_peers(checked_device(location.id), pool.device))
+        violate(CUDA_ERROR_INVALID_DEVICE, "device {0} is no peer of device {1}", location.id, pool.device);
+      pool.peers.insert(location.id);
+    }
+  });
 }
 
 // A simulated pool keeps no idle memory.

@@ -62,6 +62,8 @@ CUcontext current_context() {
   return checked(top());
 }
 
+int current_device() { return state().contexts[current_context()].device; }
+
 void synchronize(CUcontext context) {
   for (const auto& [handle, stream] : state().streams.objects)
     if (stream->context == context && stream->capture)
@@ -137,6 +139,15 @@ CUresult cuCtxGetDevice(CUdevice* device) {
 
 CUresult cuCtxGetId(CUcontext handle, unsigned long long* id) {
   return call(__func__, [&] { *id = state().contexts[handle ? checked(handle) : current_context()].id; });
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned /*flags*/) {
+  return call(__func__, [&] {
+    if (!are_peers(current_device(), state().contexts[checked(peer)].device))
+      throw Refusal{CUDA_ERROR_PEER_ACCESS_UNSUPPORTED};
+    if (!state().contexts[current_context()].peers.insert(peer).second)
+      throw Refusal{CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED};
+  });
 }
 
 CUresult cuCtxSynchronize() {

@@ -28,30 +28,42 @@ constexpr std::array<Model, 7> kModels{{
 }};
 
 /// The last that is no newer than the architecture asked for.
-Model model() {
+Model model_of(int architecture) {
   Model chosen = kModels[0];
   for (const Model& candidate : kModels)
-    if (candidate.architecture <= state().settings.architecture) chosen = candidate;
+    if (candidate.architecture <= architecture) chosen = candidate;
   return chosen;
 }
 
 }  // namespace
 
-int attribute(CUdevice_attribute which) {
-  const int architecture = state().settings.architecture;
+int architecture_of(int device) {
+  const Settings& settings = state().settings;
+  const auto other = settings.other_architectures.find(device);
+  return other == settings.other_architectures.end() ? settings.architecture : other->second;
+}
+
+bool are_peers(int device, int other) {
+  const int group = std::max(state().settings.peer_group, 1);
+  return device != other && device / group == other / group;
+}
+
+int attribute(CUdevice_attribute which, std::optional<int> device) {
+  const int architecture = architecture_of(device ? *device : current_device());
+  const Model model = model_of(architecture);
   const int reserved_shared = architecture >= 80 ? 1024 : 0;
   switch (which) {
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return architecture / 10;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return architecture % 10;
-    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return model().multiprocessors;
-    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return model().threads_per_sm;
-    case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR: return model().blocks_per_sm;
-    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: return model().shared_kib_per_sm << 10;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return model.multiprocessors;
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return model.threads_per_sm;
+    case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR: return model.blocks_per_sm;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: return model.shared_kib_per_sm << 10;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
-      return (model().shared_kib_per_sm << 10) - reserved_shared;
+      return (model.shared_kib_per_sm << 10) - reserved_shared;
     case CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK: return reserved_shared;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return 48 << 10;
-    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return model().l2_mib << 20;
+    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return model.l2_mib << 20;
     case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK:
     case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR: return 65536;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
@@ -62,7 +74,7 @@ int attribute(CUdevice_attribute which) {
     case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y:
     case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z: return 65535;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return kLanes;
-    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return state().settings.pools;
     case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
     case CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY: return 1;
     case CU_DEVICE_ATTRIBUTE_INTEGRATED:
@@ -102,16 +114,16 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 
 CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
   return call(__func__, [&] {
-    checked_device(device);
-    std::snprintf(name, length, "Simulated GPU (sm_%d)", state().settings.architecture);
+    std::snprintf(name, length, "Simulated GPU (sm_%d)", architecture_of(checked_device(device)));
   });
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice device) {
-  return call(__func__, [&] {
-    checked_device(device);
-    *value = attribute(which);
-  });
+  return call(__func__, [&] { *value = attribute(which, checked_device(device)); });
+}
+
+CUresult cuDeviceCanAccessPeer(int* can_access, CUdevice device, CUdevice peer) {
+  return call(__func__, [&] { *can_access = are_peers(checked_device(device), checked_device(peer)); });
 }
 
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) {

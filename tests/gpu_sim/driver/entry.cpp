@@ -34,6 +34,8 @@ Settings settings_from_environment() {
   read_setting("TVJIT_SIM_SAMPLE", settings.sample_blocks);
   read_setting("TVJIT_SIM_SEED", settings.seed);
   read_setting("TVJIT_SIM_ABORT", settings.abort_on_violation);
+  read_setting("TVJIT_SIM_POOLS", settings.pools);
+  read_setting("TVJIT_SIM_PEERS", settings.peer_group);
   settings.report = llvm::StringRef(std::getenv("TVJIT_SIM_REPORT"));
   return settings;
 }

@@ -10,12 +10,19 @@
 namespace gpu_sim {
 namespace {
 
+/// Machine code serves the later GPUs of its family, unless either is a Tegra. PTX serves all later ones.
+void check_runs_on(const Program& program, CUcontext context) {
+  const int code = program.architecture, device = architecture_of(state().contexts[context].device);
+  const auto is_tegra = [](int arch) { return arch == 87 || arch == 88 || arch == 101 || arch == 110; };
+  const bool is_kin = code == device || (code / 10 == device / 10 && !is_tegra(code) && !is_tegra(device));
+  if (code > device || (program.from_cubin && !is_kin))
+    violate(CUDA_ERROR_NO_BINARY_FOR_GPU, "code for sm_{0} cannot run on sm_{1}", code, device);
+}
+
+/// A library has no context, and meets a device only when one of its kernels does.
 CUlibrary load(const void* image, CUcontext context) {
   auto program = std::make_shared<Program>(image, state().memory);
-  const int device = state().settings.architecture;
-  if (program->architecture > device || (program->from_cubin && program->architecture / 10 != device / 10))
-    violate(CUDA_ERROR_NO_BINARY_FOR_GPU, "code for sm_{0} cannot run on sm_{1}", program->architecture,
-            device);
+  if (context) check_runs_on(*program, context);
   return state().libraries.add(Library{std::move(program), context});
 }
 
@@ -124,13 +131,28 @@ std::vector<std::byte> gather_parameters(const Kernel& kernel, void** each, void
   return bytes;
 }
 
+/// Enabling a peer context opens its plain allocations. A pool has a list of its own.
+void check_reach(CUcontext handle, const Allocation& allocation) {
+  const Context& context = state().contexts[handle];
+  if (!allocation.on_device() || allocation.kind == Allocation::Kind::Managed) return;
+  if (allocation.device == context.device) return;
+  if (allocation.pool
+          ? state().pools[static_cast<CUmemoryPool>(allocation.pool)].peers.contains(context.device)
+          : context.peers.contains(static_cast<CUcontext>(allocation.context)))
+    return;
+  violate(CUDA_ERROR_ILLEGAL_ADDRESS, "device {0} has no access to {1:x}, which belongs to device {2}",
+          context.device, allocation.address, allocation.device);
+}
+
 void run_on(const Stream& stream, const Launch& launch) {
   const Settings& settings = state().settings;
   const bool counting = settings.count || !settings.report.empty();
   Counts counts;
-  for (const Footprint& footprint : run(launch, state().memory, settings, counting ? &counts : nullptr))
+  for (const Footprint& footprint : run(launch, state().memory, settings, counting ? &counts : nullptr)) {
+    check_reach(stream.context, *footprint.allocation);
     for (const Use& span : footprint.uses)
       if (span.begin < span.end) use(stream, *footprint.allocation, span);
+  }
   if (!counting) return;
   counts.blocks_per_sm = blocks_per_sm(counts);
   if (settings.count) state().counts.push_back(counts);
@@ -160,6 +182,7 @@ CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* nam
 CUresult cuKernelGetFunction(CUfunction* function, CUkernel handle) {
   return call(__func__, [&] {
     const Function& kernel = state().functions[reinterpret_cast<CUfunction>(handle)];
+    check_runs_on(*state().libraries[kernel.library].program, current_context());
     *function = function_in(kernel.library, kernel.kernel, current_context());
   });
 }
@@ -205,10 +228,10 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
                   {grid_x, grid_y, grid_z},
                   {block_x, block_y, block_z},
                   shared_bytes,
-                  state().contexts[stream.context].device,
                   gather_parameters(*function.kernel, parameters, extra)};
     check_limits(launch, function);
     const auto& program = state().libraries[function.library].program;
+    check_runs_on(*program, stream.context);
     if (stream.capture) state().graphs[stream.capture->graph].programs.push_back(program);
     // The work holds the program, since `launch` points into it.
     enqueue(stream, [program, launch = std::move(launch)](Stream& running) { run_on(running, launch); });

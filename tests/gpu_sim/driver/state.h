@@ -107,12 +107,14 @@ struct Context {
   int retains = 0;
   CUstream legacy = nullptr;
   std::map<std::thread::id, CUstream> per_thread;
-  Clock all;  ///< Covers all of its work.
+  Clock all;                  ///< Covers all of its work.
+  std::set<CUcontext> peers;  ///< Those whose memory it may use, pools apart.
 };
 
 struct Pool {
   int device;
   uint64_t release_threshold = 0;
+  std::set<int> peers;  ///< The other devices that may use its memory.
 };
 
 struct Library {
@@ -168,10 +170,14 @@ struct Refusal {
 };
 
 // Devices and contexts.
-int attribute(CUdevice_attribute which);
+int architecture_of(int device);
+/// Of the current context's device, unless one is named.
+int attribute(CUdevice_attribute which, std::optional<int> device = {});
+bool are_peers(int device, int other);
 uint64_t blocks_per_sm(const Counts& counts);
 int checked_device(CUdevice device);
 CUcontext current_context();
+int current_device();
 void synchronize(CUcontext context);
 
 // The order of work.

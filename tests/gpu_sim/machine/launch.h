@@ -17,7 +17,6 @@ struct Launch {
   Dim3 grid;
   Dim3 block;
   uint32_t dynamic_shared_bytes;
-  int device;
   std::vector<std::byte> parameters;
 };
 

@@ -53,9 +53,6 @@ Footprint& footprint_at(Block& block, uint64_t address, const Request& request) 
   for (Footprint& footprint : block.footprints)
     if (footprint.allocation->holds(address, request.bytes)) return footprint;
   Allocation& allocation = block.memory.at(address, request.bytes, request.access);
-  if (allocation.on_device() && allocation.device != block.launch.device)
-    violate(CUDA_ERROR_ILLEGAL_ADDRESS, "{0} at {1:x}, which belongs to device {2}, from device {3}",
-            name_of(request.access), address, allocation.device, block.launch.device);
   return block.footprints.emplace_back(Footprint{&allocation});
 }
 

@@ -42,7 +42,7 @@ struct Use {
 
 class Allocation {
  public:
-  enum class Kind : uint8_t { Device, Pool, Pinned, Variable };
+  enum class Kind : uint8_t { Device, Pool, Managed, Pinned, Variable };
 
   /// Pinned memory lies at its host address, and ignores `address`.
   Allocation(Kind kind, uint64_t address, uint64_t size);
@@ -51,7 +51,7 @@ class Allocation {
   [[nodiscard]] bool holds(uint64_t begin, uint64_t length) const {
     return begin - address <= size && length <= size - (begin - address);
   }
-  [[nodiscard]] bool on_device() const { return kind == Kind::Device || kind == Kind::Pool; }
+  [[nodiscard]] bool on_device() const { return kind != Kind::Pinned && kind != Kind::Variable; }
 
   /// One bit for each byte, set once it is written. Null when all are.
   [[nodiscard]] uint32_t* written() const {

@@ -182,6 +182,35 @@ TEST_F(Simulated, ThreadsShareTheDriverButDevicesDoNotShareMemory) {
   OK(cuDevicePrimaryCtxRelease(1));
 }
 
+TEST_F(Simulated, APeerNeedsLeaveForAContextAndForEachPool) {
+  sim.configure({.devices = 2});
+  CUfunction kernel = compile("int* out", "*out = 1;");
+  CUcontext other = nullptr;
+  CUmemoryPool pool = nullptr;
+  CUdeviceptr pooled = 0, managed = 0;
+  OK(cuDevicePrimaryCtxRetain(&other, 1));
+  OK(cuCtxSetCurrent(other));
+  const CUdeviceptr plain = allocate(4);
+  OK(cuMemAllocManaged(&managed, 4, CU_MEM_ATTACH_GLOBAL));
+  OK(cuDeviceGetDefaultMemPool(&pool, 1));
+  OK(cuMemAllocAsync(&pooled, 4, nullptr));
+  OK(cuCtxSynchronize());
+  OK(cuCtxSetCurrent(context));
+  OK(launch(kernel, 1, 1, managed));
+  OK(cuCtxEnablePeerAccess(other, 0));
+  OK(launch(kernel, 1, 1, plain));
+  expect_violation(launch(kernel, 1, 1, pooled), "device 0 has no access");
+  const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, 0}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  OK(cuMemPoolSetAccess(pool, &access, 1));
+  OK(launch(kernel, 1, 1, pooled));
+  OK(cuMemFreeAsync(pooled, nullptr));
+  sim.configure({.devices = 2, .peer_group = 1});
+  expect_violation(cuMemPoolSetAccess(pool, &access, 1), "no peer");
+  sim.configure({.devices = 2, .pools = false});
+  expect_violation(cuMemAllocAsync(&pooled, 4, nullptr), "no memory pools");
+  OK(cuDevicePrimaryCtxRelease(1));
+}
+
 TEST_F(Simulated, AUserObjectLivesAsLongAsAnyCopyOfItsGraph) {
   static CUresult call_in_destructor = CUDA_SUCCESS;
   int destroyed = 0;
