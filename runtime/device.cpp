@@ -21,7 +21,10 @@ Device Device::parse(std::string_view text) {
   return cuda(index);
 }
 
-Device Device::best() { return cuda_device_count() > 0 ? cuda() : cpu(); }
+Device Device::best() {
+  const std::optional<int> index = first_usable_gpu();
+  return index ? cuda(*index) : cpu();
+}
 
 std::string Device::to_string() const { return is_cuda() ? format("cuda:{0}", index) : "cpu"; }
 

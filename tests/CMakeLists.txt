@@ -42,6 +42,12 @@ target_include_directories(test_tensor SYSTEM PRIVATE ${TVJIT_CUDA_INCLUDE_DIR})
 tvjit_test(faults)
 target_include_directories(test_faults SYSTEM PRIVATE ${TVJIT_CUDA_INCLUDE_DIR})
 set_property(TEST faults PROPERTY ENVIRONMENT GTEST_FILTER=-Slow*)
+# Again on a GPU that has no memory pools. With nothing kept idle, the checks for leaks hold as they are.
+foreach(name runtime faults)
+  add_test(NAME ${name}_without_pools COMMAND test_${name} --gtest_filter=On*:*Driver*:*cuda*)
+  tvjit_test_environment(${name}_without_pools)
+  set_property(TEST ${name}_without_pools PROPERTY ENVIRONMENT TVJIT_SIM_POOLS=0 TVJIT_POOL_MB=0)
+endforeach()
 # These take minutes and 5 GB, so only `ctest -C slow` has them.
 foreach(name Size Evaluations Kernels)
   add_test(NAME slow_${name} COMMAND test_faults --gtest_filter=Slow${name}.* CONFIGURATIONS slow)

@@ -62,8 +62,10 @@ constexpr std::array kHelpers{
 #endif
 })",
            ir::kToBfloats},
-    Helper{ir::kHasByteFloats, R"(static __device__ __forceinline__ bool has_byte_floats() {
-#if __CUDA_ARCH__ >= 890
+    Helper{ir::kHasByteFloats, R"(// CUDA 12.0 has these conversions only from sm_90 on.
+#define TVJIT_BYTE_FLOATS (__CUDA_ARCH__ >= (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ > 1200 ? 890 : 900))
+static __device__ __forceinline__ bool has_byte_floats() {
+#if TVJIT_BYTE_FLOATS
   return true;
 #else
   return false;
@@ -71,26 +73,29 @@ constexpr std::array kHelpers{
 })"},
     Helper{ir::kToFiniteE4m3, R"(static __device__ __forceinline__ unsigned char to_finite_e4m3(float value) {
   unsigned short pair = 0;
-#if __CUDA_ARCH__ >= 890
+#if TVJIT_BYTE_FLOATS
   asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(0.0f), "f"(value));
 #endif
   return (unsigned char)pair;
-})"},
+})",
+           ir::kHasByteFloats},
     Helper{ir::kToFiniteE5m2, R"(static __device__ __forceinline__ unsigned char to_finite_e5m2(float value) {
   unsigned short pair = 0;
-#if __CUDA_ARCH__ >= 890
+#if TVJIT_BYTE_FLOATS
   asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(0.0f), "f"(value));
 #endif
   return (unsigned char)pair;
-})"},
+})",
+           ir::kHasByteFloats},
     Helper{ir::kE4m3ToHalf,
            R"(static __device__ __forceinline__ unsigned short e4m3_to_half(unsigned char bits) {
   unsigned pair = 0;
-#if __CUDA_ARCH__ >= 890
+#if TVJIT_BYTE_FLOATS
   asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"((unsigned short)bits));
 #endif
   return (unsigned short)pair;
-})"},
+})",
+           ir::kHasByteFloats},
 };
 
 }  // namespace

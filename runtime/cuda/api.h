@@ -48,6 +48,9 @@ using UserObject = struct OpaqueUserObject*;
   X(allocation_pinned, 1, CU_MEM_ALLOCATION_TYPE_PINNED)                                     \
   X(location_device, 1, CU_MEM_LOCATION_TYPE_DEVICE)                                         \
   X(release_threshold, 4, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)                                 \
+  X(access_read_write, 3, CU_MEM_ACCESS_FLAGS_PROT_READWRITE)                                \
+  X(pointer_context, 1, CU_POINTER_ATTRIBUTE_CONTEXT)                                        \
+  X(pointer_device, 9, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)                                  \
   X(capture_none, 0, CU_STREAM_CAPTURE_STATUS_NONE)                                          \
   X(capture_active, 1, CU_STREAM_CAPTURE_STATUS_ACTIVE)                                      \
   X(capture_relaxed, 2, CU_STREAM_CAPTURE_MODE_RELAXED)                                      \
@@ -72,6 +75,12 @@ struct PoolProperties {
   std::array<uint64_t, 9> unused{};
 };
 
+struct PoolAccess {
+  int location_type = location_device;
+  int device = 0;
+  int flags = access_read_write;
+};
+
 using GetProcAddress = Result (*)(const char* name, void** function, int version, uint64_t flags,
                                   int* status);
 
@@ -85,12 +94,12 @@ using GetProcAddress = Result (*)(const char* name, void** function, int version
   X(DeviceGetName, char*, int, int)                                                                       \
   X(DeviceGetAttribute, int*, int, int)                                                                   \
   X(DeviceTotalMem, size_t*, int)                                                                         \
+  X(DeviceCanAccessPeer, int*, int, int)                                                                  \
   X(DevicePrimaryCtxRetain, Context*, int)                                                                \
   X(CtxGetCurrent, Context*)                                                                              \
   X(CtxGetDevice, int*)                                                                                   \
   X(CtxPushCurrent, Context)                                                                              \
   X(CtxPopCurrent, Context*)                                                                              \
-  X(CtxSynchronize, void)                                                                                 \
   X(StreamCreate, Stream*, unsigned)                                                                      \
   X(StreamGetId, Stream, Id*)                                                                             \
   X(StreamSynchronize, Stream)                                                                            \
@@ -108,9 +117,14 @@ using GetProcAddress = Result (*)(const char* name, void** function, int version
   X(EventDestroy, Event)                                                                                  \
   X(MemPoolCreate, Pool*, const PoolProperties*)                                                          \
   X(MemPoolSetAttribute, Pool, int, void*)                                                                \
+  X(MemPoolSetAccess, Pool, const PoolAccess*, size_t)                                                    \
   X(MemAllocFromPoolAsync, Address*, size_t, Pool, Stream)                                                \
   X(MemFreeAsync, Address, Stream)                                                                        \
+  X(MemAlloc, Address*, size_t)                                                                           \
+  X(MemFree, Address)                                                                                     \
   X(MemHostAlloc, void**, size_t, unsigned)                                                               \
+  X(MemFreeHost, void*)                                                                                   \
+  X(PointerGetAttribute, void*, int, Address)                                                             \
   X(MemcpyHtoDAsync, Address, const void*, size_t, Stream)                                                \
   X(MemcpyDtoHAsync, void*, Address, size_t, Stream)                                                      \
   X(MemsetD8Async, Address, unsigned char, size_t, Stream)                                                \

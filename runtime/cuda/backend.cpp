@@ -192,6 +192,7 @@ class CudaBackend final : public Backend {
     });
     gpu_.streams.wait(caller);
     gpu_.streams.collect(caller);
+    gpu_.heap().trim();
     gpu_.streams.raise_fault(&caller);
   }
 
@@ -207,7 +208,9 @@ class CudaBackend final : public Backend {
     if (storage->bytes == 0) return;
     const StreamScope scope(Device::cuda(gpu_.index), stream);
     auto& resource = static_cast<CudaStorage&>(*storage);
-    gpu_.streams.share(gpu_.enter(), resource);
+    const Caller caller = gpu_.enter();
+    gpu_.heap().open_to_peers();
+    gpu_.streams.share(caller, resource);
     gpu_.streams.expose(resource, storage->data, storage->bytes);
   }
 
@@ -318,6 +321,18 @@ int cuda_device_count() {
 
 Backend& cuda_backend(int index) {
   return backends[checked_index(index)].get([&] { return CudaBackend(index); });
+}
+
+std::optional<int> first_usable_gpu() {
+  for (int index = 0; index < cuda_device_count(); ++index)
+    if (cu::arch_of(index) >= cu::oldest_arch) return index;
+  return std::nullopt;
+}
+
+int gpu_of_memory(const void* data) {
+  int index = 0;
+  driver().PointerGetAttribute(&index, cu::pointer_device, address_of(data));
+  return std::max(index, 0);  // Managed memory may belong to no GPU, and then serves all.
 }
 
 detail::StreamBinding& stream_binding(int index) { return bindings[checked_index(index)]; }

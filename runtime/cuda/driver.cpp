@@ -96,6 +96,17 @@ bool is_capturing(Stream stream) {
   return result == capture_implicit || status != capture_none;
 }
 
+// cuCtxSynchronize spoils every capture in the context, and nothing tells whether another thread has one.
+// Freeing memory that is not from a pool waits for the same work, and a relaxed thread may do that.
+void drain(Context context) {
+  const Driver& api = driver();
+  const ContextScope scope(context);
+  if (Address byte = 0; api.MemAlloc.unchecked(&byte, 1) == success) return api.MemFree(byte);
+  void* pinned = nullptr;  // The GPU is full.
+  api.MemHostAlloc(&pinned, 1, 0);
+  api.MemFreeHost(pinned);
+}
+
 ContextScope::ContextScope(Context fallback, int device) {
   const Driver& api = driver();
   api.CtxGetCurrent(&context_);

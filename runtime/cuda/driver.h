@@ -1,5 +1,7 @@
 #pragma once
 
+#include <exception>
+
 #include "runtime/cuda/api.h"
 
 namespace tvjit::cu {
@@ -25,6 +27,10 @@ bool is_forked();
 
 /// Whether work sent to `stream` now would go into a graph or, for the legacy stream, spoil one.
 bool is_capturing(Stream stream);
+
+/// Waits for all work in `context`, on any stream, destroyed ones too. Where the thread's capture mode is
+/// relaxed, it harms no capture.
+void drain(Context context);
 
 /// Makes a context current until the scope ends.
 class ContextScope {
@@ -55,5 +61,20 @@ class RelaxedCapture {
  private:
   int mode_ = capture_relaxed;
 };
+
+/// For destructors, which have nobody to tell of a failure. Returns whether `work` ran to its end. A forked
+/// child leaves everything to its parent.
+template <class Work>
+bool attempt(const Work& work) noexcept {
+  if (is_forked()) return false;
+  try {
+    work();
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+inline Address address_of(const void* data) { return reinterpret_cast<uintptr_t>(data); }
 
 }  // namespace tvjit::cu

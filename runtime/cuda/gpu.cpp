@@ -4,6 +4,7 @@
 
 #include "compiler/support/fail.h"
 #include "runtime/cuda/backend.h"
+#include "runtime/cuda/nvrtc.h"
 
 namespace tvjit::cu {
 namespace {
@@ -24,18 +25,28 @@ size_t total_memory(int handle) {
   return bytes;
 }
 
+int attribute(int handle, int which) {
+  int value = 0;
+  driver().DeviceGetAttribute(&value, which, handle);
+  return value;
+}
+
 }  // namespace
+
+int arch_of(int index) {
+  const int handle = find_device(index);
+  return attribute(handle, capability_major) * 10 + attribute(handle, capability_minor);
+}
 
 Gpu::Gpu(int index)
     : index(index),
       handle(find_device(index)),
       memory_bytes(total_memory(handle)),
-      idle_capacity_(idle_pool_bytes(memory_bytes)) {}
-
-int Gpu::attribute(int which) const {
-  int value = 0;
-  driver().DeviceGetAttribute(&value, which, handle);
-  return value;
+      idle_capacity_(idle_pool_bytes(memory_bytes)) {
+  if (const int arch = arch_of(index); arch < oldest_arch)
+    fail<DeviceError>(
+        "cuda:{0}, {1}, is an sm_{2}, and tvjit needs sm_{3} or later; use a newer GPU, or the device cpu",
+        index, name(), arch, oldest_arch);
 }
 
 std::string Gpu::name() const {
@@ -45,25 +56,21 @@ std::string Gpu::name() const {
 }
 
 CudaTarget Gpu::target() const {
-  return {attribute(capability_major) * 10 + attribute(capability_minor), attribute(multiprocessors),
-          attribute(threads_per_multiprocessor), attribute(shared_per_multiprocessor)};
+  return {arch_of(index), attribute(handle, multiprocessors), attribute(handle, threads_per_multiprocessor),
+          attribute(handle, shared_per_multiprocessor)};
 }
 
 void Gpu::start() {
   const Driver& api = driver();
   const std::lock_guard lock(start_mutex_);
   if (is_started_) return;
-  if (!attribute(pools_supported))
-    fail<DeviceError>("cuda:{0} has no stream-ordered memory pools, which tvjit needs; use the device cpu",
-                      index);
   const RelaxedCapture relaxed;
   if (!primary_) api.DevicePrimaryCtxRetain(&primary_, handle);
   const ContextScope scope(primary_);
   if (!spare_) api.StreamCreate(&spare_, stream_non_blocking);
-  const PoolProperties properties{.device = handle};
-  if (!pool_) api.MemPoolCreate(&pool_, &properties);
-  uint64_t threshold = idle_capacity_;
-  api.MemPoolSetAttribute(pool_, release_threshold, &threshold);
+  if (!heap_)
+    heap_ = attribute(handle, pools_supported) ? make_driver_pool(handle, idle_capacity_)
+                                               : make_block_cache(idle_capacity_);
   streams.reserve_fault_records(primary_);
   is_started_ = true;
 }
@@ -73,31 +80,19 @@ Caller Gpu::enter() {
   return {primary_, handle, stream_binding(index)};
 }
 
-/// At each synchronisation the pool shrinks to its threshold, which counts live memory too. So that the cap
-/// is on idle memory alone, the threshold moves with the live bytes, in steps.
-void Gpu::follow_demand(int64_t change) noexcept {
-  const int64_t live = live_bytes_ += change;
-  if (std::abs(live - live_bytes_told_) <= idle_capacity_ / 8) return;
-  live_bytes_told_ = live;
-  uint64_t threshold = live + idle_capacity_;
-  attempt([&] { driver().MemPoolSetAttribute(pool_, release_threshold, &threshold); });
-}
-
 std::byte* Gpu::take(size_t bytes, Stream stream) {
-  Address address = 0;
-  const Result result = driver().MemAllocFromPoolAsync.unchecked(&address, bytes, pool_, stream);
-  if (result == out_of_memory)
+  const Address address = heap_->take(bytes, stream);
+  if (!address)
     fail<MemoryError>(
         "cannot allocate {0} bytes on cuda:{1}: out of memory, with {2} of its {3} bytes held by tvjit",
         bytes, index, live_bytes_.load(), memory_bytes);
-  if (result != success) throw_driver_error("cuMemAllocFromPoolAsync", result);
-  follow_demand(static_cast<int64_t>(bytes));
+  live_bytes_ += bytes;
   return std::bit_cast<std::byte*>(address);
 }
 
 void Gpu::free(std::byte* data, size_t bytes, Stream stream) {
-  driver().MemFreeAsync(address_of(data), stream);
-  follow_demand(-static_cast<int64_t>(bytes));
+  heap_->free(address_of(data), bytes, stream);
+  live_bytes_ -= bytes;
 }
 
 void Gpu::give_back(std::byte* data, size_t bytes, Usage usage) noexcept {
@@ -107,7 +102,11 @@ void Gpu::give_back(std::byte* data, size_t bytes, Usage usage) noexcept {
     const RelaxedCapture relaxed;
     freed = streams.release_in_order(usage, spare_, [&](Stream stream) { free(data, bytes, stream); });
   });
-  if (!freed) retire(std::move(usage), data, bytes, [this, data, bytes] { free(data, bytes, spare_); });
+  if (freed) return;
+  retire(std::move(usage), data, bytes, [this, data, bytes] {
+    const ContextScope scope(primary_);
+    free(data, bytes, spare_);
+  });
 }
 
 void Gpu::retire(Usage usage, const void* data, size_t bytes,
@@ -124,6 +123,7 @@ void Gpu::reclaim(const Caller& caller) {
   streams.wait_for_all();
   streams.collect(caller);
   driver().StreamSynchronize(spare_);
+  heap_->trim();
 }
 
 void Gpu::run_aside(llvm::function_ref<void(Stream)> work) {

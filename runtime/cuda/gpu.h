@@ -4,22 +4,28 @@
 #include <string>
 
 #include "compiler/schedule/target.h"
+#include "runtime/cuda/heap.h"
 #include "runtime/cuda/streams.h"
 
 namespace tvjit::cu {
+
+/// The compute capability of a GPU, as in `sm_90`.
+int arch_of(int index);
 
 /// What tvjit holds on one GPU, for the life of the process: CUDA may not be called after `main`, so none of
 /// it is ever given back.
 class Gpu {
  public:
-  /// Throws DeviceError if the device is not there.
+  /// Throws DeviceError if the device is not there, or is too old.
   explicit Gpu(int index);
 
   /// Makes the context and the rest at first use. After a failure, the next call goes on from where it
   /// stopped.
   Caller enter();
 
-  /// Memory from the pool, ready on `stream`. Throws MemoryError.
+  /// Only after `enter`.
+  Heap& heap() { return *heap_; }
+  /// Memory from the heap, ready on `stream`. Throws MemoryError.
   std::byte* take(size_t bytes, Stream stream);
   void give_back(std::byte* data, size_t bytes, Usage usage) noexcept;
   /// Waits for all work and releases what that frees.
@@ -40,34 +46,16 @@ class Gpu {
   [[nodiscard]] CudaTarget target() const;
 
  private:
-  [[nodiscard]] int attribute(int which) const;
   void start();
   void free(std::byte* data, size_t bytes, Stream stream);
-  void follow_demand(int64_t change) noexcept;
 
   const size_t idle_capacity_;
   std::mutex start_mutex_;
   std::atomic<bool> is_started_ = false;
   Context primary_ = nullptr;
-  Pool pool_ = nullptr;
+  std::unique_ptr<Heap> heap_;
   Stream spare_ = nullptr;  ///< For what cannot go on the user's streams.
-  std::atomic<int64_t> live_bytes_ = 0;
-  std::atomic<int64_t> live_bytes_told_ = 0;
+  std::atomic<size_t> live_bytes_ = 0;
 };
-
-/// For destructors, which have nobody to tell of a failure. Returns whether `work` ran to its end. A forked
-/// child leaves everything to its parent.
-template <class Work>
-bool attempt(const Work& work) noexcept {
-  if (is_forked()) return false;
-  try {
-    work();
-    return true;
-  } catch (const std::exception&) {
-    return false;
-  }
-}
-
-inline Address address_of(const void* data) { return reinterpret_cast<uintptr_t>(data); }
 
 }  // namespace tvjit::cu

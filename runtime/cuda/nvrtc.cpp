@@ -55,6 +55,7 @@ Nvrtc bind(void* library) {
   api.GetNumSupportedArchs(&count);
   api.architectures.resize(count);
   api.GetSupportedArchs(api.architectures.data());
+  std::erase_if(api.architectures, [](int arch) { return arch < oldest_arch; });
   std::ranges::sort(api.architectures);
 
   Dl_info info;
@@ -87,14 +88,11 @@ Toolchain fit(const Nvrtc& nvrtc, int arch, int driver_version) {
   if (major < oldest_major || major > driver_version / 1000)
     fail<DeviceError>("NVRTC {0} does not suit tvjit with this driver, but NVRTC {1} does; {2}", major,
                       wanted, install_advice(wanted));
-  const int nearest = nearest_architecture(nvrtc.architectures, arch);
-  if (nearest == 0)
-    fail<DeviceError>("NVRTC {0} cannot compile for sm_{1}; NVRTC 12 goes back to sm_50: {2}", major, arch,
-                      install_advice(oldest_major));
-  // The integrated GPUs run only machine code that was made for them.
-  const bool integrated = llvm::is_contained({53, 62, 72, 87, 88, 101, 110}, arch);
-  return {&nvrtc, nearest, nearest != arch && (integrated || nearest / 10 != arch / 10)};
+  return aim(nvrtc, arch);
 }
+
+/// A Tegra runs only machine code that was made for it, and no other GPU runs that.
+bool is_tegra(int arch) { return llvm::is_contained({87, 88, 101, 110}, arch); }
 
 /// The number that ptxas prints before `unit`, or 0.
 int number_before(llvm::StringRef log, llvm::StringRef unit) {
@@ -145,9 +143,12 @@ void throw_nvrtc_error(const char* name, Result result) {
   fail<DeviceError>("{0} failed with NVRTC's error {1}", name, result);
 }
 
-int nearest_architecture(const std::vector<int>& known, int arch) {
-  const auto above = std::ranges::upper_bound(known, arch);
-  return above == known.begin() ? 0 : *std::prev(above);
+Toolchain aim(const Nvrtc& nvrtc, int arch) {
+  for (const int known : llvm::reverse(nvrtc.architectures)) {
+    if (known == arch) return {&nvrtc, arch, false};
+    if (known < arch && !is_tegra(known)) return {&nvrtc, known, is_tegra(arch) || known / 10 != arch / 10};
+  }
+  fail<DeviceError>("cannot compile for sm_{0}; tvjit needs sm_{1} or later", arch, oldest_arch);
 }
 
 Toolchain choose_toolchain(int arch, int driver_version) {

@@ -192,19 +192,19 @@ void Streams::wait_for_all() {
   for (const auto& [key, timeline] : timelines_) {
     const Ticket ticket = timeline->issued;
     if (timeline->is_done(ticket)) continue;
-    EventPtr event = timeline->event_after(ticket);
-    if (!event && !timeline->is_stranded(ticket)) fail_behind_capture();
-    pending.emplace_back(timeline, ticket, std::move(event));
+    pending.emplace_back(timeline, ticket, timeline->event_after(ticket));
   }
   lock.unlock();
+  std::unordered_set<Context> drained;
   for (const auto& [timeline, ticket, event] : pending) {
     const ContextScope scope(timeline->context);
     if (event)
       driver().EventSynchronize(event.get());
-    else
-      driver().CtxSynchronize();
+    else if (drained.insert(timeline->context).second)
+      drain(timeline->context);
   }
   lock.lock();
+  is_clogged_ = false;
   for (const auto& [timeline, ticket, event] : pending) timeline->reached(ticket);
 }
 

@@ -10,12 +10,6 @@ constexpr size_t most_marks = 8;
 
 }  // namespace
 
-void fail_behind_capture() {
-  fail<DeviceError>(
-      "cannot wait for earlier work on a stream that is now capturing a CUDA graph; call tvjit's synchronize "
-      "before the capture begins");
-}
-
 bool Timeline::is_capturing() const {
   const ContextScope scope(context);
   return cu::is_capturing(stream);
@@ -63,13 +57,15 @@ void Timeline::reached(Ticket ticket) {
 void Timeline::follow(Timeline& other, Ticket ticket) {
   if (!other.fault || ticket <= follows.lookup(&other)) return;
   if (other.is_stranded(ticket)) {
-    const ContextScope scope(other.context);
-    driver().CtxSynchronize();
+    drain(other.context);
     other.reached(other.issued);
   }
   if (!other.is_done(ticket)) {
     const EventPtr event = other.event_after(ticket);
-    if (!event) fail_behind_capture();
+    if (!event)
+      fail<DeviceError>(
+          "cannot wait for earlier work on a stream that is now capturing a CUDA graph; call tvjit's "
+          "synchronize before the capture begins");
     driver().StreamWaitEvent(stream, event.get(), 0);
   }
   follows[&other] = ticket;

@@ -75,9 +75,6 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
 
 using TimelinePtr = std::shared_ptr<Timeline>;
 
-/// Throws the DeviceError for waiting on work that a capture on its stream has hidden.
-[[noreturn]] void fail_behind_capture();
-
 /// The work that has touched one buffer or kernel.
 class Usage {
  public:

@@ -11,9 +11,7 @@ namespace {
 
 /// A typical GPU of each architecture, in ascending order. One that is not listed is taken for the one before
 /// it.
-constexpr std::array<CudaTarget, 10> typical_gpus{{
-    {50, 24, 2048, 64 << 10},
-    {70, 80, 2048, 96 << 10},
+constexpr std::array<CudaTarget, 8> typical_gpus{{
     {75, 40, 1024, 64 << 10},
     {80, 108, 2048, 164 << 10},
     {86, 84, 1536, 100 << 10},
@@ -29,8 +27,9 @@ constexpr std::array<CudaTarget, 10> typical_gpus{{
 CudaTarget cuda_target(std::string_view arch) {
   llvm::StringRef digits = arch;
   int number = 0;
-  if (!digits.consume_front("sm_") || digits.getAsInteger(10, number) || number < 50 || number > 999)
+  if (!digits.consume_front("sm_") || digits.getAsInteger(10, number) || number < 10 || number > 999)
     fail("'{0}' is not a GPU architecture; name one such as sm_80 or sm_90", arch);
+  if (number < cu::oldest_arch) fail("{0} is too old for tvjit; name sm_{1} or later", arch, cu::oldest_arch);
   CudaTarget target = *std::prev(std::ranges::upper_bound(typical_gpus, number, {}, &CudaTarget::arch));
   target.arch = number;
   return target;

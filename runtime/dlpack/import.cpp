@@ -1,4 +1,5 @@
 #include "compiler/support/fail.h"
+#include "runtime/cuda/backend.h"
 #include "runtime/dlpack/abi.h"
 #include "tvjit/dlpack.h"
 
@@ -17,8 +18,10 @@ Device device_of(const dl::Array& array) {
   switch (array.place) {
     case dl::Place::Host:
     case dl::Place::CudaPinned: return Device::cpu();
-    case dl::Place::Cuda:
-    case dl::Place::CudaManaged: return Device::cuda(array.device_index);
+    case dl::Place::Cuda: return Device::cuda(array.device_index);
+    // DLPack sets the index of managed memory to 0, wherever that is.
+    case dl::Place::CudaManaged:
+      return Device::cuda(array.data ? gpu_of_memory(array.data) : array.device_index);
   }
   fail<DeviceError>(
       "from_dlpack: device type {0} is neither the host nor CUDA; move the tensor to one of them",

@@ -2,6 +2,7 @@ add_executable(tvjit-count-kernel ${PROJECT_SOURCE_DIR}/tools/bench/count_kernel
                                   ${PROJECT_SOURCE_DIR}/tools/common/made_up.cpp)
 target_link_libraries(tvjit-count-kernel PRIVATE tvjit_static)
 target_sources(test_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR}/tools/common/made_up.cpp)
+target_include_directories(test_cuda_kernels SYSTEM PRIVATE ${TVJIT_CUDA_INCLUDE_DIR})
 
 # The counts are exact, so each must meet its target or the limit in allowed.json.
 find_program(python python3 HINTS ${PROJECT_BINARY_DIR}/venv/bin NO_CACHE REQUIRED)

@@ -89,6 +89,24 @@ TEST_P(DLPack, ImportKeepsReadOnlyAndMapsPinnedAndManagedMemory) {
   synchronize(device);
 }
 
+TEST(ManagedMemory, BelongsToTheGpuThatTheDriverNames) {
+  expect_with_new_simulator([](gpu_sim::Control& sim) {
+    sim.configure({.devices = 2});
+    DRIVER(cuInit, 0);
+    CUdeviceptr data = 0;
+    {
+      const PrimaryContext second(1);
+      DRIVER(cuMemAllocManaged, &data, 8, CU_MEM_ATTACH_GLOBAL);
+    }
+    int64_t extent = 2;
+    const Tensor x = from_dlpack(dl::Array{reinterpret_cast<void*>(data), dl::Place::CudaManaged, 0, 1,
+                                           dl::element_of(DType::I32), &extent, nullptr, 0});
+    EXPECT_EQ(x.device(), Device::cuda(1));
+    x.assign(4);
+    EXPECT_THAT((x + 1).to_vector<int>(), testing::ElementsAre(5, 5));
+  });
+}
+
 TEST_P(DLPack, RefusedImportCallsTheDeleterOnce) {
   const auto expect_refused = [&](const auto& matcher, void (*spoil)(dl::Versioned&)) {
     Producer producer(counting({3}));

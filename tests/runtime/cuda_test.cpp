@@ -132,6 +132,69 @@ TEST_F(OnGpu, ReplaysWhatItCaptured) {
   EXPECT_EQ(total.first(), 4);
 }
 
+/// Runs `work` on another thread, while this one captures on a stream that tvjit knows nothing of.
+void beside_a_capture(const std::function<void()>& work) {
+  const UserStream stream;
+  const Replay replay(stream, [&] { on_threads(1, [&](int) { EXPECT_NO_THROW(work()); }); });
+}
+
+TEST_F(OnGpu, ReleasesAnExportBesideACapture) {
+  const Numbers copy(0);
+  const PrimaryContext context;
+  std::optional<Numbers> exported = Numbers(4).incremented();
+  {
+    const UserStream consumer;
+    backend_of(gpu).share(exported->storage, consumer.handle);
+    DRIVER(cuMemcpyDtoDAsync, address(copy.storage), address(exported->storage), 16, consumer.handle);
+  }
+  beside_a_capture([&] {
+    exported.reset();
+    synchronize(gpu);
+    EXPECT_EQ(copy.first(), 5);
+  });
+}
+
+TEST_F(OnGpu, AllocatesBesideACaptureOnceDroppedExportsHaveGathered) {
+  const UserStream consumer;
+  std::vector<StoragePtr> exports(600);
+  for (StoragePtr& storage : exports)
+    backend_of(gpu).share(storage = backend_of(gpu).allocate(1), consumer.handle);
+  beside_a_capture([&] {
+    exports.clear();
+    EXPECT_EQ(Numbers(1).first(), 1);
+    if (!sim) return;
+    EXPECT_LT(sim->live().device_allocations, 100);
+  });
+}
+
+TEST_F(OnGpu, SynchronizesWhileTheStreamOfADroppedExportCaptures) {
+  static const UserStream& stream = *new UserStream;
+  std::optional<Numbers> exported;
+  {
+    const StreamScope scope(gpu, stream.handle, StreamLifetime::Process);
+    backend_of(gpu).share(exported.emplace(1).storage, stream.handle);
+  }
+  const Replay replay(stream, [&] {
+    exported.reset();
+    on_threads(1, [](int) { EXPECT_NO_THROW(synchronize(gpu)); });
+  });
+}
+
+// The scope ends too late to leave an event.
+TEST_F(OnGpu, FollowsWorkThatACaptureHasHidden) {
+  const UserStream stream;
+  const Numbers one(1);
+  const Numbers two = stream.run([&] {
+    const Numbers result = one.incremented();
+    DRIVER(cuStreamBeginCapture, stream.handle, CU_STREAM_CAPTURE_MODE_GLOBAL);
+    return result;
+  });
+  on_threads(1, [&](int) { EXPECT_NO_THROW(EXPECT_EQ(two.first(), 2)); });
+  CUgraph graph = nullptr;
+  DRIVER(cuStreamEndCapture, stream.handle, &graph);
+  DRIVER(cuGraphDestroy, graph);
+}
+
 TEST_F(OnGpu, CapturesConstantsAndIndexErrors) {
   const UserStream stream;
   const Numbers out(0);
@@ -234,7 +297,7 @@ TEST_F(OnSimulator, TellsAnAllocatorOnlyOnceOtherStreamsAreDone) {
 TEST_F(OnSimulator, ReclaimsMemoryBeforeGivingUp) {
   gpu_sim::Settings settings = sim->settings();
   const gpu_sim::Settings usual = settings;
-  settings.memory_bytes = sim->live().device_bytes + (3 << 20);
+  settings.memory_bytes = sim->live().device_bytes + (2 << 20);  // Not a byte is left over.
   sim->configure(settings);
   StoragePtr storage = backend_of(gpu).allocate(2 << 20);
   EXPECT_THAT([] { backend_of(gpu).allocate(2 << 20); },
@@ -316,7 +379,7 @@ TEST(CudaStart, RecoversFromEachDriverCallFailing) {
       synchronize(Device::cuda());
       EXPECT_EQ(sim.live().device_bytes, 0);
       EXPECT_EQ(sim.live().libraries, 1);
-      EXPECT_EQ(sim.live().pools, 1);
+      EXPECT_EQ(sim.live().pools, sim.settings().pools);
       EXPECT_THAT(sim.take_violations(), testing::IsEmpty());
     };
     uint64_t nth = 1;

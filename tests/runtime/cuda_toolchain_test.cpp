@@ -51,6 +51,9 @@ static_assert(sizeof(PoolProperties) == sizeof(CUmemPoolProps));
 static_assert(offsetof(PoolProperties, handle_types) == offsetof(CUmemPoolProps, handleTypes));
 static_assert(offsetof(PoolProperties, location_type) == offsetof(CUmemPoolProps, location.type));
 static_assert(offsetof(PoolProperties, device) == offsetof(CUmemPoolProps, location.id));
+static_assert(sizeof(PoolAccess) == sizeof(CUmemAccessDesc));
+static_assert(offsetof(PoolAccess, device) == offsetof(CUmemAccessDesc, location.id));
+static_assert(offsetof(PoolAccess, flags) == offsetof(CUmemAccessDesc, flags));
 }  // namespace declarations
 
 TEST(CudaApi, NamesTheDefaultStreams) {
@@ -105,6 +108,16 @@ TEST(Nvrtc, FindsTheNearestArchitecture) {
   EXPECT_THAT([&] { chosen(30); }, throws<DeviceError>("cannot compile for sm_30"));
 }
 
+TEST(Nvrtc, KeepsTheCodeOfATegraToItself) {
+  const cu::Nvrtc older{.version = 12080, .architectures = {75, 80, 86, 87, 89, 90, 100, 101, 120}};
+  const auto chosen = [&](int arch) { return cu::aim(older, arch).options().front(); };
+  EXPECT_EQ(chosen(101), "-arch=sm_101");
+  EXPECT_EQ(chosen(103), "-arch=sm_100");
+  EXPECT_EQ(chosen(121), "-arch=sm_120");
+  EXPECT_EQ(chosen(88), "-arch=compute_86");
+  EXPECT_EQ(chosen(110), "-arch=compute_100");
+}
+
 TEST(Nvrtc, SaysWhatToInstall) {
   expect_in_new_process([] {
     setenv("TVJIT_NVRTC", "/absent/libnvrtc.so", 1);
@@ -123,6 +136,7 @@ TEST(CudaTarget, FollowsTheArchitecture) {
   EXPECT_EQ(cuda_target("sm_121").arch, 121);
   EXPECT_EQ(cuda_target("sm_121").threads_per_multiprocessor, 1536);
   for (const char* text : {"90", "sm_", "sm_9", "sm_90x"}) EXPECT_THROW(cuda_target(text), ValueError);
+  EXPECT_THAT([] { cuda_target("sm_70"); }, throws<ValueError>("name sm_75 or later"));
 }
 
 }  // namespace
