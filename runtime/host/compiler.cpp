@@ -2,14 +2,17 @@
 
 #include <dlfcn.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstring>
 #include <fstream>
 
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/support/fail.h"
+#include "runtime/host/cgroup.h"
 #include "runtime/lazy.h"
 #include "runtime/llvm_module/interface.h"
 #include "runtime/system.h"
@@ -72,7 +75,8 @@ int thread_count() {
   if (const auto chosen = environment_number("TVJIT_NUM_THREADS", 1, 4096)) return static_cast<int>(*chosen);
   std::array<cpu_set_t, 8> mask{};
   if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return 1;
-  return CPU_COUNT_S(sizeof mask, mask.data());
+  // Threads past the quota would use it up early in each period, and then all be stopped.
+  return static_cast<int>(std::min<uint64_t>(CPU_COUNT_S(sizeof mask, mask.data()), cgroup_limits().cpus));
 }
 
 HostTarget detect_target() {
@@ -107,6 +111,15 @@ std::string compile(const KernelSource& source, const HostTarget& target, bool a
   return text;
 }
 
+/// Whether the system refuses to run memory that the process has written.
+bool forbids_new_code() {
+  void* page = mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) return false;
+  const bool is_refused = mprotect(page, 1, PROT_READ | PROT_EXEC) != 0 && errno != ENOMEM;
+  munmap(page, 1);
+  return is_refused;
+}
+
 class LinkedKernel final : public HostKernel {
  public:
   LinkedKernel(const KernelSource& source, const std::string& object) {
@@ -114,6 +127,10 @@ class LinkedKernel final : public HostKernel {
     void* address = nullptr;
     handle_ =
         llvm_module().load(object.data(), object.size(), source.name.c_str(), &address, reply_to(problem));
+    if (!handle_ && forbids_new_code())
+      fail<DeviceError>(
+          "cannot run kernels on cpu, since this process may not make memory executable; set "
+          "MemoryDenyWriteExecute=no in its systemd unit, or allow it execmem in SELinux");
     if (!handle_) fail<DeviceError>("cannot load the kernel {0}: {1}", source.name, problem);
     entry = reinterpret_cast<HostEntry>(address);
   }

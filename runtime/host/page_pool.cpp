@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
+#include <atomic>
 #include <bit>
 #include <ranges>
 
@@ -10,6 +11,7 @@
 
 #include "compiler/support/fail.h"
 #include "runtime/fork.h"
+#include "runtime/host/cgroup.h"
 
 namespace tvjit {
 namespace {
@@ -17,6 +19,10 @@ namespace {
 constexpr size_t huge_page = size_t{2} << 20;
 constexpr size_t largest_base_page = size_t{64} << 10;
 constexpr size_t most_idle_blocks = 256;
+/// Offering pages costs a system call, and writing them again is slower, so the newest are not offered.
+constexpr size_t most_held_bytes = size_t{64} << 20;
+/// MADV_FREE, which the headers of old systems lack.
+constexpr int free_when_short = 8;
 
 /// Sizes come in steps of about an eighth, so that a tensor that grows a little finds its last buffer again.
 size_t size_class(size_t bytes) {
@@ -42,15 +48,21 @@ std::byte* map_pages(size_t bytes) {
 size_t machine_memory() {
   struct sysinfo info{};
   sysinfo(&info);
-  return (info.totalram + info.totalswap) * info.mem_unit;
+  const CgroupLimits limits = cgroup_limits();
+  const uint64_t memory = std::min(info.totalram * info.mem_unit, limits.memory);
+  const uint64_t swap = std::min(info.totalswap * info.mem_unit, limits.swap);
+  return std::min(memory + swap, limits.memory_and_swap);
 }
 
 PagePool::PagePool(size_t idle_capacity) : idle_capacity_(idle_capacity) { idle_.reserve(most_idle_blocks); }
 
 PagePool::Block PagePool::take(size_t bytes) {
   // The system may well grant more than it has, and kill the process when the pages are touched.
-  static const size_t limit = machine_memory();
-  if (bytes > limit) fail<MemoryError>("cannot allocate {0} bytes on cpu: the machine has {1}", bytes, limit);
+  // A container's limit may have been raised since it was last read.
+  static std::atomic<size_t> limit = 0;
+  if (bytes > limit && bytes > (limit = machine_memory()))
+    fail<MemoryError>("cannot allocate {0} bytes on cpu: the machine, or this process's cgroup, has {1}",
+                      bytes, limit.load());
   const size_t size = size_class(bytes);
   const ForkSafeLock lock(mutex_);
   if (const std::optional<Block> block = take_idle(size)) return *block;
@@ -66,15 +78,15 @@ PagePool::Block PagePool::take(size_t bytes) {
 /// The smallest idle block that serves. Huge pages can be cut from a larger one, which spares faulting them
 /// in.
 std::optional<PagePool::Block> PagePool::take_idle(size_t size) {
-  Block* best = nullptr;
+  Idle* best = nullptr;
   // The newest is the likeliest to be in the CPU's cache.
-  for (Block& block : idle_ | std::views::reverse) {
+  for (Idle& block : idle_ | std::views::reverse) {
     const bool serves = block.bytes == size || (block.bytes > size && size >= huge_page);
     if (serves && (!best || block.bytes < best->bytes)) best = &block;
   }
   if (!best) return std::nullopt;
   const Block taken{best->data, size};
-  *best = {best->data + size, best->bytes - size};
+  *best = {{best->data + size, best->bytes - size}, best->held - std::min(best->held, size)};
   if (best->bytes == 0) idle_.erase(idle_.begin() + (best - idle_.data()));
   idle_bytes_ -= size;
   return taken;
@@ -89,23 +101,39 @@ void PagePool::give_back(Block block) noexcept {
   shrink(idle_capacity_ - block.bytes);
   idle_bytes_ += block.bytes;
   // Parts that were cut apart join up again.
-  const Block own = block;
-  std::erase_if(idle_, [&](const Block& other) {
-    const bool touches = other.data + other.bytes == own.data || own.data + own.bytes == other.data;
-    if (!touches || std::min(own.bytes, other.bytes) < huge_page) return false;
-    block = {std::min(block.data, other.data), block.bytes + other.bytes};
+  Idle joined{block, block.bytes};
+  std::erase_if(idle_, [&](const Idle& other) {
+    const bool is_before = other.data + other.bytes == block.data;
+    if (!is_before && block.data + block.bytes != other.data) return false;
+    if (std::min(block.bytes, other.bytes) < huge_page) return false;
+    joined = {{std::min(joined.data, other.data), joined.bytes + other.bytes},
+              joined.held + (is_before ? other.bytes : other.held)};
     return true;
   });
-  idle_.push_back(block);
+  idle_.push_back(joined);
+  offer_older_pages();
+}
+
+void PagePool::offer_older_pages() noexcept {
+  size_t allowance = std::min(most_held_bytes, idle_capacity_ / 8);
+  for (Idle& block : idle_ | std::views::reverse) {
+    if (block.held > allowance) {
+      const size_t kept = llvm::alignDown(allowance, huge_page);
+      madvise(block.data + kept, block.held - kept, free_when_short);
+      block.held = kept;
+    }
+    allowance -= block.held;
+  }
 }
 
 /// Leaves at most `bytes` idle, and room in the list for one more block.
 void PagePool::shrink(size_t bytes) noexcept {
   while (idle_bytes_ > bytes || idle_.size() == most_idle_blocks) {
-    Block& oldest = idle_.front();
+    Idle& oldest = idle_.front();
     const size_t excess = idle_.size() == most_idle_blocks ? oldest.bytes : idle_bytes_ - bytes;
     const size_t cut = std::min<size_t>(oldest.bytes, llvm::alignTo(excess, huge_page));
     oldest.bytes -= cut;
+    oldest.held = std::min(oldest.held, oldest.bytes);
     idle_bytes_ -= cut;
     munmap(oldest.data + oldest.bytes, cut);
     if (oldest.bytes == 0) idle_.erase(idle_.begin());
