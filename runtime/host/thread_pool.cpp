@@ -47,11 +47,11 @@ class Job {
     const int64_t left = chunks.size - first;
     for (int i = 0; i < threads; ++i)
       shares_[i] = {first + left * i / threads, first + left * (i + 1) / threads};
-    fegetmode(&rounding_);
+    fegetenv(&rounding_);
   }
 
   void work(size_t seat) {
-    fesetmode(&rounding_);  // A result must not depend on the thread that made it.
+    if (seat != 0) fesetenv(&rounding_);  // A result must not depend on the thread that made it.
     for (size_t i = 0; i < shares_.size(); ++i) {
       Share& share = shares_[(seat + i) % shares_.size()];
       const std::atomic_ref next(share.next);
@@ -67,7 +67,7 @@ class Job {
 
   const Chunks& chunks_;
   llvm::SmallVector<Share, 16> shares_;
-  femode_t rounding_{};
+  fenv_t rounding_{};
 };
 
 /// A number that threads wait on. They spin first, since waking a sleeper takes longer than many kernels do.
@@ -92,6 +92,8 @@ class Signal {
   static void relax() {
 #ifdef __x86_64__
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
 #endif
   }
 

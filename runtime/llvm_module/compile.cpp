@@ -127,6 +127,9 @@ llvm::Expected<std::string> describe(llvm::StringRef cpu) {
     const bool present = feature.getValue() && (!named || named->checkFeatures("+" + name));
     features.push_back((present ? "+" : "-") + name);
   }
+  // On Arm only what is present is listed, and a CPU's name implies SVE even where the system has it off.
+  if (llvm::Triple(triple).isAArch64() && !llvm::is_contained(features, "+sve"))
+    features.emplace_back("-sve");
   // A fixed order keeps the cache's key stable.
   llvm::sort(features);
   return (triple + "\n" + (named ? cpu : llvm::sys::getHostCPUName()) + "\n" + llvm::join(features, ","))

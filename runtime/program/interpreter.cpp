@@ -122,7 +122,8 @@ class Interpreter {
     if (const auto found = variables_.find(name); found != variables_.end()) return found->second;
     if (std::optional<Value> value = predefined(name)) return std::move(*value);
     if (is_module(name)) return Module{};
-    std::vector<llvm::StringRef> names(variables_.keys().begin(), variables_.keys().end());
+    std::vector<llvm::StringRef> names;
+    llvm::copy(variables_.keys(), std::back_inserter(names));
     llvm::sort(names);
     fail("{0} is not defined{1}", text::quote(name), spelling_advice(name, names));
   }
