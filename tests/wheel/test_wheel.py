@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -26,7 +27,9 @@ for error, call in [(ValueError, lambda: x.reshape(2)), (IndexError, lambda: x.t
 
 
 def run(*command, **options):
-    return subprocess.check_output(command, text=True, **options)
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +38,7 @@ def venv(request, tmp_path_factory):
     run(request.param / "bin/python", "-m", "venv", folder)
     install = [folder / "bin/pip", "install", "--only-binary=:all:"]
     run(*install, "--no-index", "--no-deps", "--find-links", ROOT / "dist", "tvjit")
-    run(*install, "tvjit", "pytest", "hypothesis", "einops")
+    run(*install, "tvjit", "pytest")
     return folder
 
 
@@ -60,8 +63,9 @@ def test_readme(venv):
     )
 
 
-@pytest.mark.parametrize("venv", PYTHONS[-1:], indirect=True, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("venv", [WORK / "python3.14"], indirect=True, ids=lambda folder: folder.name)
 def test_suite_on_the_stable_abi(venv):
+    run(venv / "bin/pip", "install", "--requirement", ROOT / "tools/requirements/test.txt")
     run("python", "-m", "pytest", "--quiet", ROOT / "tests/python", **alone(venv))
 
 
@@ -69,10 +73,19 @@ def test_suite_on_the_stable_abi(venv):
 def test_oldest_system(venv):
     """glibc 2.17 and an old libgcc, on a CPU that leaves half precision to helpers."""
     libc = WORK / "toolchain/x86_64-conda-linux-gnu/sysroot/lib64"
-    loader = [libc / "ld-linux-x86-64.so.2", "--library-path", f"{libc}:{WORK}/old-libgcc/lib"]
     (tool,) = venv.glob("lib/python3.*/site-packages/tvjit/bin/tvjit-run")
+    old = tool.with_name("old-run")
+    run(
+        Path(sys.executable).with_name("patchelf"),
+        "--set-interpreter",
+        libc / "ld-2.17.so",
+        "--output",
+        old,
+        tool,
+    )
+    system = alone(venv, LD_LIBRARY_PATH=f"{libc}:{WORK}/old-libgcc/lib", TVJIT_CPU="x86-64")
     a = np.linspace(-9, 9, 10**6, dtype=np.float16).reshape(1000, 1000)
     np.save(venv / "in.npy", a)
     text = "x = input(f16, [1000, 1000]); output(x.T * x)"
-    run(*loader, tool, "-e", text, "in.npy", "-o", "out.npy", **alone(venv, TVJIT_CPU="x86-64"))
+    run(old, "-e", text, "in.npy", "-o", "out.npy", **system)
     np.testing.assert_array_equal(np.load(venv / "out.npy"), a.T * a)
