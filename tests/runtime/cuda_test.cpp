@@ -182,6 +182,7 @@ TEST_F(OnGpu, SynchronizesWhileTheStreamOfADroppedExportCaptures) {
 
 // The scope ends too late to leave an event.
 TEST_F(OnGpu, FollowsWorkThatACaptureHasHidden) {
+  const PrimaryContext context;
   const UserStream stream;
   const Numbers one(1);
   const Numbers two = stream.run([&] {
