@@ -7,7 +7,8 @@
 
 #include "tvjit/device.h"
 
-/// tvjit as the guest of an interpreter. Without one, work simply runs. See `Interpreter` in "tvjit/binding.h".
+/// tvjit as the guest of an interpreter. Without one, work simply runs. See `Interpreter` in
+/// "tvjit/binding.h".
 namespace tvjit {
 
 /// How often long work asks for an interrupt. That may mean a wait of 5 ms for the interpreter.

@@ -139,7 +139,7 @@ class Walk {
   Expr operation(Expr old) {
     words(old->type, old->number, old->operands.size());
     llvm::SmallVector<Expr, 3> operands;
-    for (Expr operand : old->operands) 
+    for (Expr operand : old->operands)
       operands.push_back(old->kind == Kind::Load && operands.empty() ? offset(operand) : expr(operand));
     if (old->kind == Kind::Lookup) operands[1] = bounded_extent(old, operands[1]);
     if (!arena_) return {};

@@ -8,11 +8,12 @@
 
 #include "tvjit/tensor.h"
 
-/// For a binding to a language whose programs share memory freely, as Python's do. With these, a value is what
-/// its operands held when it was recorded, whoever writes them later. A C++ program needs none of it.
+/// For a binding to a language whose programs share memory freely, as Python's do. With these, a value is
+/// what its operands held when it was recorded, whoever writes them later. A C++ program needs none of it.
 namespace tvjit {
 
 /// What tvjit asks of the language's interpreter. Any thread may call these, and holds no lock of tvjit's.
+/// Those that are not needed stay null.
 struct Interpreter {
   using Work = const std::function<void()>&;
 
@@ -20,11 +21,12 @@ struct Interpreter {
   void (*run_long)(Work work) = nullptr;
   /// Runs work that the program has not asked for, on the stream that it has made current for a GPU.
   void (*run_on_stream)(Device device, Work work) = nullptr;
-  /// Throws if the user wants to stop. Compiles and long kernels ask, but a write that has begun is finished.
+  /// Throws if the user wants to stop. Compiles, long kernels and `save_npy` ask, but a write into a tensor
+  /// is finished once it has begun.
   void (*check_interrupt)() = nullptr;
 };
 
-/// Call it before any work starts.
+/// Call it while no work is under way.
 TVJIT_API void set_interpreter(const Interpreter& interpreter);
 /// Waits for the compiles under way, and lets no other begin, so that the compilers can be torn down.
 TVJIT_API void stop_compiling();
@@ -49,22 +51,22 @@ TVJIT_API void watch(const Tensor& borrowed, Lender& lender);
 /// Makes writes into a tensor that has just been made, and into its views, fail with the literal `message`.
 TVJIT_API void refuse_writes(const Tensor& tensor, const char* message);
 
-/// Makes a value of rank 0 that has just been recorded act as NumPy's scalars do: it cannot be written, and its
-/// views are copies.
+/// Makes a value of rank 0 that has just been recorded act as NumPy's scalars do: it cannot be written, and
+/// its views are copies.
 TVJIT_API void make_element(const Tensor& value);
 TVJIT_API bool is_element(const Tensor& tensor);
 /// Whether it is a gather that stands where a view would, since its index or start was a tensor of rank 0.
 /// Writes into one are refused, since they would not reach its source.
 TVJIT_API bool stands_for_view(const Tensor& tensor);
 
-/// A copy of `x` after `x[subscripts] = values`, or with the values added there, duplicates and all. It is lazy
-/// unless the subscripts cut an axis, or have a slice between their indices.
-TVJIT_API Tensor put_at(const Tensor& x, std::span<const Subscript> subscripts, const Operand& values, bool adds,
-                        PutMode mode, bool unique);
+/// A copy of `x` after `x[subscripts] = values`, or with the values added there, duplicates and all. It is
+/// lazy unless the subscripts cut an axis, or have a slice between their indices.
+TVJIT_API Tensor put_at(const Tensor& x, std::span<const Subscript> subscripts, const Operand& values,
+                        bool adds, PutMode mode, bool unique);
 
 /// As `export_memory`, and values copy what they read of the memory for as long as the result's owner lives.
-/// With `may_copy`, a small part of a large lazy value is computed alone. That copy is read-only, and so is the
-/// value while the copy lives, so that the two cannot come to differ.
+/// With `may_copy`, a small part of a large lazy value is computed alone. That copy is read-only, and so is
+/// the value while the copy lives, so that the two cannot come to differ.
 [[nodiscard]] TVJIT_API Memory export_guarded(const Tensor& tensor, bool may_copy);
 
 /// Whether a Function's body would act on a stand-in for `tensor` just as it would on the tensor itself.

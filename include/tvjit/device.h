@@ -22,7 +22,7 @@ struct TVJIT_API Device {
   static constexpr Device cuda(int index = 0) { return {Kind::Cuda, index}; }
   /// Reads "cpu", "cuda" or "cuda:N".
   static Device parse(std::string_view text);
-  /// The first GPU if there is one, else the host.
+  /// The first GPU of compute capability 7.5 or later, else the host.
   static Device best();
 
   [[nodiscard]] constexpr bool is_cuda() const { return kind == Kind::Cuda; }

@@ -23,7 +23,7 @@ concept TensorOperands =
     (std::convertible_to<T, Operand> && ...) &&
     ((std::same_as<std::decay_t<T>, Tensor> || std::same_as<std::decay_t<T>, Operand>) || ...);
 
-// These let go of temporaries at once, since a write evaluates every live value that reads its destination.
+// These let go of temporaries at once, since a write must see to every live value that reads its destination.
 // One function for each row of the table in "tvjit/op.h": `sqrt(x)`, `floor_divide(x, 2)`, `where(c, x, 0)`.
 #define TVJIT_ROW(enumerator, name, symbol, arity, accepts)                                 \
   template <class... T>                                                                     \

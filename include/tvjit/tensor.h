@@ -115,7 +115,8 @@ class TVJIT_API Tensor {
   Tensor operator[](int64_t index) const;
   /// `start:stop:step` along one axis.
   [[nodiscard]] Tensor slice(int axis, Slice range) const;
-  /// `length` elements from `start`, which may be a tensor of rank 0. They must all lie inside the axis.
+  /// `length` elements from `start`, which must all lie inside the axis. The start may be a tensor of rank 0,
+  /// and the result then cannot be written.
   [[nodiscard]] Tensor narrow(int axis, const Operand& start, int64_t length) const;
   /// Any tensor can be reshaped, and nothing is copied. One extent may be -1.
   [[nodiscard]] Tensor reshape(Dims shape) const;
@@ -210,8 +211,8 @@ class TVJIT_API Tensor {
   [[nodiscard]] Tensor to(Device device) const;
 
   /// Evaluates, and says where the elements are, ready on the current stream. The result may be marked
-  /// read-only unless `writable` is set, which gives a value memory of its own and evaluates the values that
-  /// read it.
+  /// read-only unless `writable` is set, which gives a value memory of its own, and frees that from the
+  /// lazy values that read it.
   [[nodiscard]] Memory memory(bool writable = false) const;
   /// `memory()` as a typed view, valid while this tensor lives and is not written. Use a const `T` to only
   /// read.

@@ -28,7 +28,8 @@ Shared choose_memory(const Tensor& tensor, const ExportOptions& options, bool ha
   if (options.is_copy) return {export_memory(tensor), dl::kCopied};
 
   Memory memory = options.read_only       ? tensor.memory()
- : options.guards_values ? export_guarded(tensor, /*may_copy=*/false) : export_memory(tensor);
+                  : options.guards_values ? export_guarded(tensor, /*may_copy=*/false)
+                                          : export_memory(tensor);
   const char* obstacle = nullptr;
   if (is_reversed(memory.shape) && !options.negative_strides)
     obstacle = "it has negative strides, which not every consumer takes";

@@ -83,7 +83,8 @@ void for_byte_ranges(size_t bytes, RangeTask task) {
   const auto size = static_cast<int64_t>(bytes);
   if (size < 2 * least_for_a_thread) return task(0, size);
   run_long([&] {
-    const auto threads = static_cast<int>(std::min<int64_t>(size / least_for_a_thread, host_target().threads));
+    const auto threads =
+        static_cast<int>(std::min<int64_t>(size / least_for_a_thread, host_target().threads));
     run_in_parallel((size - 1) / block + 1, threads,
                     [&](int64_t first, int64_t last) { task(first * block, std::min(last * block, size)); });
   });
@@ -201,7 +202,8 @@ class HostBackend final : public Backend {
 }  // namespace
 
 void copy_on_host(std::byte* to, const std::byte* from, size_t bytes) {
-  for_byte_ranges(bytes, [&](int64_t first, int64_t last) { copy_bytes(to + first, from + first, last - first); });
+  for_byte_ranges(bytes,
+                  [&](int64_t first, int64_t last) { copy_bytes(to + first, from + first, last - first); });
 }
 
 bool are_equal_on_host(const std::byte* a, const std::byte* b, size_t bytes) {

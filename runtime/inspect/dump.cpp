@@ -4,9 +4,9 @@
 
 #include "compiler/text/source.h"
 #include "runtime/guest.h"
-#include "runtime/system.h"
 #include "runtime/inspect/subject.h"
 #include "runtime/program/value.h"
+#include "runtime/system.h"
 #include "runtime/tensor/recording.h"
 #include "runtime/toolchain.h"
 #include "tvjit/inspect.h"
@@ -86,7 +86,8 @@ std::string dump(const std::vector<Tensor>& outputs, std::string_view stage, con
   run_on_large_stack([&] {
     const Compiling compiling;
     text = print_stage(
-        Subject(recorded.graph, evaluated.graph, annotations, cuda_target(options.arch), options.source), stage);
+        Subject(recorded.graph, evaluated.graph, annotations, cuda_target(options.arch), options.source),
+        stage);
   });
   return text;
 }

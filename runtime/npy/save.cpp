@@ -9,6 +9,7 @@
 #include <llvm/Support/raw_ostream.h>
 
 #include "compiler/support/fail.h"
+#include "runtime/guest.h"
 #include "runtime/npy/header.h"
 #include "tvjit/npy.h"
 
@@ -49,7 +50,12 @@ class PendingFile {
     const Memory memory = elements.memory();
     llvm::raw_fd_ostream out(open(), /*shouldClose=*/true);
     out << npy::print_header(tensor.dtype(), tensor.shape());
-    out.write(static_cast<const char*>(memory.data), tensor.size() * size_of(tensor.dtype()));
+    constexpr size_t kPartBytes = 16 << 20;
+    for (llvm::StringRef left(static_cast<const char*>(memory.data), tensor.size() * size_of(tensor.dtype()));
+         !left.empty() && !out.has_error(); left = left.substr(kPartBytes)) {
+      check_interrupt();
+      out << left.take_front(kPartBytes);
+    }
     out.close();
     const std::error_code error = out.error();
     out.clear_error();

@@ -42,15 +42,17 @@ Tensor borrow_strided(Memory memory, int rank, const Py_ssize_t* extents, const 
       shape.strides.push_back(strides[axis] >> std::countr_zero(size));
     }
   }
-  if (!is_empty && (reinterpret_cast<uintptr_t>(memory.data) & (std::min<size_t>(size, 8) - 1)) != 0) return {};
+  if (!is_empty && (reinterpret_cast<uintptr_t>(memory.data) & (std::min<size_t>(size, 8) - 1)) != 0)
+    return {};
   return Tensor::borrow(std::move(memory));
 }
 
 Tensor borrow_ndarray(const NdArray& array, const std::shared_ptr<Source>& source) {
   const std::optional<DType> dtype = array.dtype();
   if (!dtype) return {};
-  return borrow_strided({.data = array.data, .dtype = *dtype, .read_only = !array.can_be_written(), .owner = source},
-                        array.rank, array.extents, array.strides);
+  return borrow_strided(
+      {.data = array.data, .dtype = *dtype, .read_only = !array.can_be_written(), .owner = source},
+      array.rank, array.extents, array.strides);
 }
 
 /// Fills in `view`, and gives the type of its elements.
@@ -103,8 +105,9 @@ Tensor borrow_buffer(nb::handle object, Terms terms) {
     tensor = borrow_ndarray(*array, source);
   } else if (const std::optional<DType> dtype = open_buffer(object, source->view)) {
     const Py_buffer& view = source->view;
-    tensor = borrow_strided({.data = view.buf, .dtype = *dtype, .read_only = view.readonly != 0, .owner = source},
-                            view.ndim, view.shape, view.strides);
+    tensor =
+        borrow_strided({.data = view.buf, .dtype = *dtype, .read_only = view.readonly != 0, .owner = source},
+                       view.ndim, view.shape, view.strides);
   }
   if (tensor.defined()) source->attach(tensor, object, terms);
   return tensor;

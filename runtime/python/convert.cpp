@@ -90,8 +90,8 @@ bool is_numpy_scalar(nb::handle object) {
 bool is_array(nb::handle object) {
   PyObject* raw = object.ptr();
   if (as_tensor(object) || NdArray::of(object)) return true;
-  if (raw == Py_None || PyLong_Check(raw) || PyFloat_Check(raw) || PyBytes_Check(raw) || PyUnicode_Check(raw) ||
-      is_numpy_scalar(object))
+  if (raw == Py_None || PyLong_Check(raw) || PyFloat_Check(raw) || PyBytes_Check(raw) ||
+      PyUnicode_Check(raw) || is_numpy_scalar(object))
     return false;
   if (PyObject_CheckBuffer(raw)) return true;
   static const nb::handle name = PyUnicode_InternFromString("__dlpack__");
@@ -158,7 +158,8 @@ Tensor to_tensor(nb::handle object, Terms terms) {
 
 std::vector<Tensor> to_tensors(nb::handle sequence) {
   std::vector<Tensor> tensors;
-  for (const nb::handle item : in_python([&] { return nb::tuple(sequence); })) tensors.push_back(to_tensor(item));
+  for (const nb::handle item : in_python([&] { return nb::tuple(sequence); }))
+    tensors.push_back(to_tensor(item));
   return tensors;
 }
 

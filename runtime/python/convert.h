@@ -76,8 +76,8 @@ Scalar to_scalar(nb::handle object);
 Tensor to_tensor(nb::handle object, Terms terms = Terms::Shared);
 std::vector<Tensor> to_tensors(nb::handle sequence);
 Operand to_operand(nb::handle object);
-/// A number that a function under `jit` was given, while it is recorded for all values of that. Whatever could
-/// depend on its value raises, so only `to_open_operand` gets at it.
+/// A number that a function under `jit` was given, while it is recorded for all values of that. Whatever
+/// could depend on its value raises, so only `to_open_operand` gets at it.
 struct OpenNumber {
   Tensor tensor;
 };

@@ -12,7 +12,8 @@ namespace {
 using namespace nb::literals;
 
 constexpr const char* kHiddenCopy =
-    "cannot write into this array: tvjit has only a read-only copy of it, since it is unaligned, byte-swapped, "
+    "cannot write into this array: tvjit has only a read-only copy of it, since it is unaligned, "
+    "byte-swapped, "
     "oddly strided or negated, or its library made one. Use asarray(array, copy=True), and assign that back";
 
 template <class Managed>
@@ -81,7 +82,8 @@ Tensor from_capsule(nb::handle capsule, nb::handle producer, Device device, bool
   const Terms terms = is_lent ? Terms::Lent : Terms::Shared;
   Streams streams;
   streams.add(device);
-  if (auto* managed = Capsule<DLManagedTensorVersioned>::take(capsule)) return adopt(managed, producer, terms);
+  if (auto* managed = Capsule<DLManagedTensorVersioned>::take(capsule))
+    return adopt(managed, producer, terms);
   if (auto* managed = Capsule<DLManagedTensor>::take(capsule))
     return adopt(managed, producer, terms, legacy_is_read_only);
   throw TypeError("__dlpack__ did not return an unused DLPack capsule");
@@ -202,7 +204,8 @@ void bind_dlpack(nb::module_& module, TensorClass& tensor) {
         Tensor borrowed = borrow_by_exchange(object, is_lent ? Terms::Lent : Terms::Shared);
         return borrowed.defined() ? nb::cast(std::move(borrowed)) : nb::object(nb::none());
       },
-      "obj"_a.none(), "is_lent"_a, nb::sig("def _from_exchange(obj: object, is_lent: bool) -> Tensor | None"));
+      "obj"_a.none(), "is_lent"_a,
+      nb::sig("def _from_exchange(obj: object, is_lent: bool) -> Tensor | None"));
   module.def("_mark_hidden_copy", [](const Tensor& copy) { refuse_writes(copy, kHiddenCopy); });
   tensor
       .def("__dlpack__", to_capsule, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),

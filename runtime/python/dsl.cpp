@@ -68,7 +68,8 @@ void bind_making(nb::class_<IndexMap>& map) {
          },
          "shape"_a, "strides"_a = nb::none(), "offset"_a = 0, "A stride map, row-major by default.")
       .def_static(
-          "of", [](const TensorLike& chain) { return search([&] { return IndexMap::of(chain); }); }, "chain"_a,
+          "of", [](const TensorLike& chain) { return search([&] { return IndexMap::of(chain); }); },
+          "chain"_a,
           "The map of views, pads, rolls and concatenations of one tensor, which may be an `input`.")
       .def_static(
           "from_offsets",
@@ -77,8 +78,12 @@ void bind_making(nb::class_<IndexMap>& map) {
           },
           "shape"_a, "offsets"_a, "valid"_a = nb::none(),
           "The map to `offsets` where `valid` holds. Both are arithmetic on `coordinates(shape)`.")
-      .def("then", [](const IndexMap& self, const IndexMap& inner) { return search([&] { return self.then(inner); }); }, "inner"_a,
-           "This map, and then `inner` at the row-major position that the offset names.")
+      .def(
+          "then",
+          [](const IndexMap& self, const IndexMap& inner) {
+            return search([&] { return self.then(inner); });
+          },
+          "inner"_a, "This map, and then `inner` at the row-major position that the offset names.")
       .def(
           "inverse",
           [](const IndexMap& self, const std::optional<Dims>& source) {
@@ -92,7 +97,10 @@ void bind_making(nb::class_<IndexMap>& map) {
 void bind_questions(nb::class_<IndexMap>& map) {
   map.def_prop_ro("shape", [](const IndexMap& self) { return ints(self.shape()); })
       .def_prop_ro(
-          "kind", [](const IndexMap& self) { return kMapKinds[static_cast<int>(search([&] { return self.kind(); }))]; },
+          "kind",
+          [](const IndexMap& self) {
+            return kMapKinds[static_cast<int>(search([&] { return self.kind(); }))];
+          },
           "One of view, strided, piecewise and general.")
       .def(
           "stride_map",
@@ -114,11 +122,14 @@ void bind_questions(nb::class_<IndexMap>& map) {
           nb::sig("def at(self, *coordinate: tvjit._types.Ints) -> int | None"),
           "The offset at a coordinate, or None where the map is invalid.")
       .def(
-          "equals", [](const IndexMap& self, const IndexMap& other) { return truth_of(search([&] { return self.equals(other); })); },
-          "other"_a,
-          "Whether the two give the same everywhere, or None if that is not decided.")
+          "equals",
+          [](const IndexMap& self, const IndexMap& other) {
+            return truth_of(search([&] { return self.equals(other); }));
+          },
+          "other"_a, "Whether the two give the same everywhere, or None if that is not decided.")
       .def(
-          "overlaps_itself", [](const IndexMap& self) { return truth_of(search([&] { return self.overlaps_itself(); })); },
+          "overlaps_itself",
+          [](const IndexMap& self) { return truth_of(search([&] { return self.overlaps_itself(); })); },
           "Whether two coordinates have one offset, or None if that is not decided.")
       .def(
           "span",
@@ -177,11 +188,13 @@ void bind_kernel(nb::module_& module) {
           "readable", [](const TensorLike& x) { return readable(x); }, "x"_a,
           "Passes `x` to a Kernel evaluated, as a `tvjit::FullTensorWrap<const T, N>`.")
       .def(
-          "writable", [](ArrayLike x) {
-            if (!is_array(x)) throw TypeError("writable takes an array, since a write into a copy would be lost");
+          "writable",
+          [](ArrayLike x) {
+            if (!is_array(x))
+              throw TypeError("writable takes an array, since a write into a copy would be lost");
             return writable(to_tensor(x));
-          }, "x"_a,
-          "Passes `x` to a Kernel as a `tvjit::FullTensorWrap<T, N>`.");
+          },
+          "x"_a, "Passes `x` to a Kernel as a `tvjit::FullTensorWrap<T, N>`.");
   nb::class_<Kernel>(module, "Kernel",
                      "CUDA C++ whose `__device__` function `entry` takes lazy tensors as inlined accessors.")
       .def(nb::init<std::string, std::string, std::string>(), "source"_a, "entry"_a,
@@ -193,7 +206,10 @@ void bind_kernel(nb::module_& module) {
           "Runs on the current stream, compiling first for arguments of a new structure.")
       .def(
           "source",
-          [](const Kernel& self, const nb::args& objects) { const std::vector<KernelArgument> arguments = to_arguments(objects); return search([&] { return self.source(arguments); }); },
+          [](const Kernel& self, const nb::args& objects) {
+            const std::vector<KernelArgument> arguments = to_arguments(objects);
+            return search([&] { return self.source(arguments); });
+          },
           nb::sig("def source(self, *args: tvjit._types.ArrayLike | KernelArgument) -> str"),
           "All the CUDA C++ that a first launch with such arguments compiles. It needs no GPU.");
 }

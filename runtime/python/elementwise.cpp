@@ -21,7 +21,8 @@ template <size_t N>
 Tensor record(Op op, const std::array<nb::handle, N>& objects) {
   const bool takes_open = op != Op::Pow && std::ranges::any_of(objects, as_tensor);
   std::array<Operand, N> operands;
-  for (size_t k = 0; k < N; ++k) operands[k] = takes_open ? to_open_operand(objects[k]) : to_operand(objects[k]);
+  for (size_t k = 0; k < N; ++k)
+    operands[k] = takes_open ? to_open_operand(objects[k]) : to_operand(objects[k]);
   Tensor result = tvjit::apply(op, operands);
   return op == Op::Where ? result : as_element(std::move(result));
 }
@@ -37,8 +38,8 @@ nb::object update_in_place(nb::pointer_and_handle<Tensor> x, Op op, nb::handle o
   return is_assigned ? nb::cast(target) : nb::borrow(x.h);
 }
 
-/// Whether Python should try the other operand: it is of a type unknown here, or a list for an integer element to
-/// repeat, as NumPy's scalars do.
+/// Whether Python should try the other operand: it is of a type unknown here, or a list for an integer
+/// element to repeat, as NumPy's scalars do.
 bool leaves_to(const Tensor& self, Op op, nb::handle other) {
   if (PyList_Check(other.ptr()) || PyTuple_Check(other.ptr()))
     return op == Op::Multiply && is_element(self) && is_integer(self.dtype());

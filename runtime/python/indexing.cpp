@@ -50,7 +50,8 @@ Tensor get_item(X x, nb::handle key) {
   const std::vector<Subscript> subscripts = to_subscripts(key, x);
   Tensor selected = x[subscripts];
   const auto holds = [&]<class Kind>(Kind /*kind*/) {
-    return std::ranges::any_of(subscripts, [](const Subscript& item) { return std::holds_alternative<Kind>(item); });
+    return std::ranges::any_of(subscripts,
+                               [](const Subscript& item) { return std::holds_alternative<Kind>(item); });
   };
   if (selected.rank() > 0 || holds(kEllipsis)) return selected;
   // NumPy gives one element as a value rather than a view, which `x[0], x[1] = x[1], x[0]` relies on.
@@ -87,7 +88,8 @@ void bind_scatter(TensorClass& tensor, const char* name,
       name,
       [scatter](X x, ArrayLike index, ArrayLike values, Axis axis, std::string_view mode, bool unique) {
         if (!std::is_void_v<Result> && nb::cast<bool>(interop("result_is_dropped")))
-          throw TypeError("put_add gives a copy, which is dropped here; to write into x, use x.put_add_in_place");
+          throw TypeError(
+              "put_add gives a copy, which is dropped here; to write into x, use x.put_add_in_place");
         const Tensor indices = to_indices(index, x);
         const Operand operand = to_values(values, x);
         const PutOptions options{axis, to_mode<PutMode>(mode, kPutModes), unique};
@@ -122,9 +124,10 @@ void bind_indexing(nb::module_& module, TensorClass& tensor) {
           },
           nb::sig("def put(self, *args: typing.Any, **kwargs: typing.Any) -> typing.NoReturn"),
           "Raises TypeError. Use `put_in_place` to write, or `at` for a changed copy.");
-  bind_scatter(tensor, "put_in_place", &Tensor::put_in_place,
-               "Writes `values` into the slices `index` along `axis`. The last duplicate wins, unless `unique` "
-               "promises that there is none. The mode drop skips an index outside [0, n).");
+  bind_scatter(
+      tensor, "put_in_place", &Tensor::put_in_place,
+      "Writes `values` into the slices `index` along `axis`. The last duplicate wins, unless `unique` "
+      "promises that there is none. The mode drop skips an index outside [0, n).");
   bind_scatter(tensor, "put_add_in_place", &Tensor::put_add_in_place,
                "As `put_in_place`, but adds `values`. All duplicates count.");
   bind_scatter(tensor, "put_add", &Tensor::put_add, "As `put_add_in_place`, but gives a lazy copy.");

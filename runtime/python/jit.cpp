@@ -11,7 +11,8 @@ using namespace nb::literals;
 /// A body whose globals keep changing is no longer examined.
 constexpr int kMostExaminations = 8;
 
-/// Something that must still be so for the body to be skipped: an item of a dict, or an attribute, is `value`.
+/// Something that must still be so for the body to be skipped: an item of a dict, or an attribute, is
+/// `value`.
 struct Guard {
   [[nodiscard]] bool holds() const {
     if (PyDict_CheckExact(holder.ptr())) return PyDict_GetItem(holder.ptr(), name.ptr()) == value.ptr();
@@ -22,8 +23,8 @@ struct Guard {
   nb::handle value;  ///< Null for an item that must be missing.
 };
 
-/// Its Python subclass holds all objects, so that the garbage collector sees every cycle. That has `_examine()`,
-/// which gives the guards, or None if the body must always run.
+/// Its Python subclass holds all objects, so that the garbage collector sees every cycle. That has
+/// `_examine()`, which gives the guards, or None if the body must always run.
 class Jit {
  public:
   Jit(nb::handle body, nb::handle statics, Device device, bool takes_out, bool takes_scratch)
@@ -71,11 +72,46 @@ class Jit {
   std::shared_ptr<Recordings> recordings_;
 };
 
+/// Sets the Python error that a bound function would for `thrown`.
+PyObject* raise_in_python(const std::exception_ptr& thrown) {
+  return PyObject_CallNoArgs(nb::cpp_function([&thrown] { std::rethrow_exception(thrown); }).ptr());
+}
+
+/// Python's slots for a call and for binding a method. Going by way of `__call__` and `__get__` would take as
+/// long as a recorded call does.
+PyObject* call_slot(PyObject* self, PyObject* arguments, PyObject* keywords) {
+  try {
+    if (!nb::inst_ready(self)) throw TypeError("this function under jit has not been initialised");
+    // `out` is taken out of the keywords, and the caller's dict is its own.
+    static const nb::handle none = nb::dict().release();
+    const auto own = keywords ? nb::steal<nb::dict>(PyDict_Copy(keywords)) : nb::borrow<nb::dict>(none);
+    return nb::inst_ptr<Jit>(self)->call(self, nb::borrow<nb::tuple>(arguments), own, false).release().ptr();
+  } catch (...) {
+    return raise_in_python(std::current_exception());
+  }
+}
+
+nb::handle method_type;
+
+PyObject* bind_slot(PyObject* self, PyObject* instance, PyObject* /*type*/) {
+  if (!instance || instance == Py_None) return Py_NewRef(self);
+  return PyObject_CallFunctionObjArgs(method_type.ptr(), self, instance, nullptr);
+}
+
 void bind_open_number(nb::module_& module) {
   nb::class_<OpenNumber> number(module, "_OpenNumber", nb::is_final());
-  const auto refuse = [](nb::handle, const nb::args&) { throw TypeError("this number's value is not known yet"); };
-  for (const char* name : {"__bool__", "__eq__", "__ne__", "__hash__", "__repr__", "__getattribute__"})
+  const auto refuse = [](nb::handle, const nb::args&) {
+    throw TypeError("this number's value is not known yet");
+  };
+  for (const char* name : {"__bool__", "__eq__", "__ne__", "__hash__", "__repr__"})
     number.attr(name) = nb::cpp_function(refuse, nb::is_method());
+  // `isinstance` asks for `__class__`, and would take its absence for an answer.
+  number.attr("__getattribute__") = nb::cpp_function(
+      [refuse](nb::handle self, const nb::str& name) {
+        if (name.equal(nb::str("__class__"))) refuse(self, {});
+        throw nb::attribute_error(name.c_str());
+      },
+      nb::is_method());
 }
 
 }  // namespace
@@ -83,14 +119,12 @@ void bind_open_number(nb::module_& module) {
 void bind_jit(nb::module_& module) {
   using Self = nb::pointer_and_handle<Jit>;
   bind_open_number(module);
-  nb::class_<Jit>(module, "_Jit")
+  static const PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_slot)},
+                                      {Py_tp_descr_get, reinterpret_cast<void*>(bind_slot)},
+                                      {}};
+  module.def("_set_method_type", [](nb::handle type) { method_type = type.inc_ref(); });
+  nb::class_<Jit>(module, "_Jit", nb::type_slots(slots))
       .def(nb::init<nb::handle, nb::handle, Device, bool, bool>())
-      .def(
-          "__call__",
-          [](Self self, const nb::args& arguments, const nb::kwargs& keywords) {
-            return self.p->call(self.h, arguments, keywords, /*prepares=*/false);
-          },
-          nb::sig("def __call__(self, *args: typing.Any, **kwargs: typing.Any) -> typing.Any"))
       .def(
           "_prepare",
           [](Self self, const nb::args& arguments, const nb::kwargs& keywords) {

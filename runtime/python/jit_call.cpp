@@ -44,7 +44,8 @@ nb::object map_tensors(nb::handle results, const Change& change) {
   return map_leaves(results, [&](nb::handle leaf) {
     if (!is_array(leaf)) return nb::object();
     const Tensor* own = as_tensor(leaf);
-    const Tensor tensor = own ? *own : to_tensor(leaf);
+    const Tensor imported = own ? Tensor() : to_tensor(leaf);
+    const Tensor& tensor = own ? *own : imported;
     const std::optional<Tensor> changed = change(tensor);
     const Tensor& result = changed ? *changed : tensor;
     if (result.rank() == 0) make_element(result);
@@ -68,17 +69,19 @@ std::vector<Tensor> JitCall::arranged(nb::handle results) const {
 
 nb::object run_body(const JitCall& call) {
   Importer importer;
-  const auto given =
-      call.changed_arguments([&](nb::handle value, bool is_static) { return importer.import(value, is_static); });
-  const std::vector<Tensor> outputs = call.out.is_valid() ? outputs_in(call.out, Terms::Shared) : std::vector<Tensor>();
+  const auto given = call.changed_arguments(
+      [&](nb::handle value, bool is_static) { return importer.import(value, is_static); });
+  const std::vector<Tensor> outputs =
+      call.out.is_valid() ? outputs_in(call.out, Terms::Shared) : std::vector<Tensor>();
   importer.tensors.insert(importer.tensors.end(), outputs.begin(), outputs.end());
 
   // Inside another function under `jit`, this one only adds to the graph.
   std::optional<Loan> loan;
   std::optional<VaryingStarts> varying;
   if (!Loan::is_open() || call.prepares) {
-    loan.emplace(importer.tensors, Loan::Options{call.function.device, call.prepares,
-                                                 call.scratch.is_valid() ? to_tensor(call.scratch) : Tensor()});
+    loan.emplace(importer.tensors,
+                 Loan::Options{call.function.device, call.prepares,
+                               call.scratch.is_valid() ? to_tensor(call.scratch) : Tensor()});
     varying.emplace(importer.has_integers);
   }
 

@@ -21,7 +21,9 @@ struct JitCall {
   template <class Visit>
   void for_each_argument(const Visit& visit) const {
     const bool has_statics = PySet_Size(function.statics.ptr()) > 0;
-    const auto is_static = [&](nb::handle key) { return PySet_Contains(function.statics.ptr(), key.ptr()) == 1; };
+    const auto is_static = [&](nb::handle key) {
+      return PySet_Contains(function.statics.ptr(), key.ptr()) == 1;
+    };
     int position = 0;
     for (const nb::handle value : arguments) visit(value, has_statics && is_static(nb::int_(position++)));
     if (!keywords.empty())

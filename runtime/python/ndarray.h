@@ -4,8 +4,8 @@
 
 namespace tvjit::python {
 
-/// The start of `PyArrayObject_fields`, which NumPy keeps fixed as part of its ABI. The buffer protocol would not
-/// say who owns an array's memory, and has no names for the types of ml_dtypes.
+/// The start of `PyArrayObject_fields`, which NumPy keeps fixed as part of its ABI. The buffer protocol would
+/// not say who owns an array's memory, and has no names for the types of ml_dtypes.
 struct NdArray {
   enum Flags : unsigned { OwnsData = 0x4, Writeable = 0x400, WarnsOnWrite = 1U << 31 };
 

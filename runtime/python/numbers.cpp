@@ -21,8 +21,10 @@ T read(const void* element) {
 /// A float whose top exponent means infinity or NaN, unless it `is_finite`, and then has only one NaN.
 double small_float(unsigned bits, int exponent_bits, int fraction_bits, bool is_finite = false) {
   const int top = (1 << exponent_bits) - 1, one = 1 << fraction_bits;
-  const int exponent = static_cast<int>(bits >> fraction_bits) & top, fraction = static_cast<int>(bits) & (one - 1);
-  double size = std::ldexp(fraction + (exponent > 0 ? one : 0), std::max(exponent, 1) - top / 2 - fraction_bits);
+  const int exponent = static_cast<int>(bits >> fraction_bits) & top,
+            fraction = static_cast<int>(bits) & (one - 1);
+  double size =
+      std::ldexp(fraction + (exponent > 0 ? one : 0), std::max(exponent, 1) - top / 2 - fraction_bits);
   if (exponent == top && (!is_finite || fraction == one - 1)) size = fraction == 0 ? INFINITY : NAN;
   return bits >> (exponent_bits + fraction_bits) != 0 ? -size : size;
 }

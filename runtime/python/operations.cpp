@@ -70,8 +70,9 @@ void bind_shapes(TensorClass& tensor) {
           "reshape", [](X x, const nb::args& shape) { return x.reshape(to_dims(shape)); },
           nb::sig("def reshape(self, *shape: tvjit._types.Ints) -> Tensor"),
           "The same elements under other extents, one of which may be -1.")
-      .def("flatten", [](X x) { return x.flatten().astype(x.dtype()); },
- "The elements in row-major order, as a value. `reshape(-1)` gives a view where it can.")
+      .def(
+          "flatten", [](X x) { return x.flatten().astype(x.dtype()); },
+          "The elements in row-major order, as a value. `reshape(-1)` gives a view where it can.")
       .def(
           "squeeze", [](X x, MaybeDims axis) { return axis ? x.squeeze(*axis) : x.squeeze(); },
           "axis"_a = nb::none(), "Drops the given axes of extent 1, or all of them.")
@@ -176,8 +177,10 @@ void bind_operations(nb::module_& module, TensorClass& tensor) {
   bind_walks(tensor);
   bind_pieces(module, tensor);
   tensor
-      .def("astype", [](X x, DType dtype) { return is_element(x) ? as_element(x.astype(dtype)) : x.astype(dtype); }, "dtype"_a,
-           "Casts the elements. A float saturates when it becomes an integer, and NaN gives 0.")
+      .def(
+          "astype",
+          [](X x, DType dtype) { return is_element(x) ? as_element(x.astype(dtype)) : x.astype(dtype); },
+          "dtype"_a, "Casts the elements. A float saturates when it becomes an integer, and NaN gives 0.")
       .def("bitcast", &Tensor::bitcast, "dtype"_a,
            "The same bytes as another type. A change of width rescales the last axis.");
 }

@@ -33,8 +33,8 @@ struct Call {
   std::vector<Tensor> outputs;
 };
 
-/// A program as a Function. Its Python subclass has `_dispatch`, for a call with more than an array by position
-/// for each input, and one for `out`.
+/// A program as a Function. Its Python subclass has `_dispatch`, for a call with more than an array by
+/// position for each input, and one for `out`.
 class Callable {
  public:
   Callable(const Program& program, Device device)
@@ -122,7 +122,9 @@ void bind_program(nb::module_& module) {
           "inputs"_a, "out"_a.none(), "scratch"_a.none())
       .def(
           "_prepare",
-          [](const Callable& self, const Objects& inputs, nb::handle out) { return self.prepare(inputs, out); },
+          [](const Callable& self, const Objects& inputs, nb::handle out) {
+            return self.prepare(inputs, out);
+          },
           "inputs"_a, "out"_a.none());
 }
 

@@ -73,7 +73,8 @@ class Signature final : public Rebuilder {
 
   static std::optional<int64_t> small_integer(nb::handle value) {
     int overflow = 0;
-    const int64_t integer = PyLong_CheckExact(value.ptr()) ? PyLong_AsLongLongAndOverflow(value.ptr(), &overflow) : 0;
+    const int64_t integer =
+        PyLong_CheckExact(value.ptr()) ? PyLong_AsLongLongAndOverflow(value.ptr(), &overflow) : 0;
     return PyLong_CheckExact(value.ptr()) && overflow == 0 ? std::optional(integer) : std::nullopt;
   }
 
@@ -82,7 +83,8 @@ class Signature final : public Rebuilder {
       const std::optional<int64_t> integer = small_integer(leaf);
       has_numbers |= !is_static_;
       has_integers |= !is_static_ && integer;
-      if (fixes_numbers_ || (!integer && PyLong_CheckExact(leaf.ptr()))) return add_constant(leaf), nb::object();
+      if (fixes_numbers_ || (!integer && PyLong_CheckExact(leaf.ptr())))
+        return add_constant(leaf), nb::object();
       key += 'n';
       operands.emplace_back(integer ? Scalar(*integer) : Scalar(PyFloat_AsDouble(leaf.ptr())));
     } else if (is_array(leaf)) {
@@ -113,7 +115,8 @@ class Signature final : public Rebuilder {
 /// Puts a Function's stand-ins in the place of the operands, in copies of all containers.
 class Substituter final : public Rebuilder {
  public:
-  explicit Substituter(std::span<const Tensor> tensors) : Rebuilder(/*copies_all=*/true), next_(tensors.begin()) {}
+  explicit Substituter(std::span<const Tensor> tensors)
+      : Rebuilder(/*copies_all=*/true), next_(tensors.begin()) {}
 
   bool fixes_numbers = false;
   StandIns copies;
@@ -131,7 +134,8 @@ class Substituter final : public Rebuilder {
 /// The recordings for calls with one key, which differ in the types, shapes and strides of their arrays.
 struct Variant {
   Variant(Numbers numbers, Device device)
-      : numbers(numbers), function([this](std::span<const Tensor> tensors) { return record(tensors); }, device) {}
+      : numbers(numbers),
+        function([this](std::span<const Tensor> tensors) { return record(tensors); }, device) {}
 
   std::vector<Tensor> record(std::span<const Tensor> tensors);
   [[nodiscard]] nb::object run(const JitCall& call, const Signature& signature) const;
@@ -179,7 +183,8 @@ std::vector<Tensor> Variant::split(nb::handle results) {
         return tensor ? nb::borrow(Py_NotImplemented) : nb::object();
       },
       /*copies_all=*/true);
-  if (!nb::cast<bool>(interop("is_same_constant", rest, nesting.is_valid() ? nesting : rest))) throw Unrecordable();
+  if (!nb::cast<bool>(interop("is_same_constant", rest, nesting.is_valid() ? nesting : rest)))
+    throw Unrecordable();
   nesting = rest;
   return tensors;
 }
@@ -194,7 +199,8 @@ nb::object Variant::run(const JitCall& call, const Signature& signature) const {
   const std::unique_ptr<const decltype(running), void (*)(const decltype(running)*)> restore(
       &outer, [](const auto* previous) { running = *previous; });
 
-  if (call.prepares) return nb::int_(streams.run([&] { return function.prepare(signature.operands, signature.outputs); }));
+  if (call.prepares)
+    return nb::int_(streams.run([&] { return function.prepare(signature.operands, signature.outputs); }));
   if (call.out.is_valid()) {
     const Tensor scratch = call.scratch.is_valid() ? to_tensor(call.scratch, Terms::ForOneCall) : Tensor();
     streams.run([&] { function.call(signature.operands, signature.outputs, scratch); });
@@ -243,7 +249,8 @@ nb::object Recordings::run(const JitCall& call) {
   for (const Numbers numbers : {Numbers::Open, Numbers::Fixed}) {
     const Signature signature(call, numbers);
     if (!signature.is_complete) break;
-    if (const State::Entry variant = state_->find(call, signature, numbers); variant && !variant->is_unrecordable) {
+    if (const State::Entry variant = state_->find(call, signature, numbers);
+        variant && !variant->is_unrecordable) {
       try {
         return finish(variant->run(call, signature));
       } catch (const Unrecordable&) {

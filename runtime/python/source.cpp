@@ -62,7 +62,8 @@ bool Source::find_owner(nb::handle array) {
     return true;
   }
   // NumPy does not keep a mapping open for the arrays that are made over it.
-  if (!view.obj && PyObject_CheckBuffer(owner.ptr()) && PyObject_GetBuffer(owner.ptr(), &view, PyBUF_FULL_RO) != 0)
+  if (!view.obj && PyObject_CheckBuffer(owner.ptr()) &&
+      PyObject_GetBuffer(owner.ptr(), &view, PyBUF_FULL_RO) != 0)
     PyErr_Clear();
   static LoadedType jax_array{"jaxlib._jax", "ArrayImpl"};
   return !PyBytes_Check(owner.ptr()) && !jax_array.has(owner);
@@ -73,14 +74,16 @@ Source::Place Source::place() const {
   if (!storage_) return {};
   static const nb::handle address = PyUnicode_InternFromString("data_ptr"),
                           bytes = PyUnicode_InternFromString("nbytes");
-  return {nb::cast<uintptr_t>(call_method(storage_, address)), nb::cast<int64_t>(call_method(storage_, bytes))};
+  return {nb::cast<uintptr_t>(call_method(storage_, address)),
+          nb::cast<int64_t>(call_method(storage_, bytes))};
 }
 
 bool Source::may_write() {
   if (is_lent_) return false;
   const WithGil gil;
   if (array_) return !is_held_once(array_);
-  if (storage_) return Py_REFCNT(storage_) > 1 || !nb::cast<bool>(interop("is_own_storage", nb::handle(storage_)));
+  if (storage_)
+    return Py_REFCNT(storage_) > 1 || !nb::cast<bool>(interop("is_own_storage", nb::handle(storage_)));
   return !view.obj || release || !PyByteArray_CheckExact(view.obj) || Py_REFCNT(view.obj) > 1;
 }
 
@@ -88,10 +91,11 @@ void Source::check_in_place() {
   if (!base_ && !storage_) return;
   const WithGil gil;
   const nb::object tensor = weak_tensor_ ? nb::handle(weak_tensor_)() : nb::none();
-  if (const Place now = place();
-      now.address != place_.address || now.bytes < place_.bytes || (!tensor.is_none() && !storage_of(tensor).is(storage_)))
+  if (const Place now = place(); now.address != place_.address || now.bytes < place_.bytes ||
+                                 (!tensor.is_none() && !storage_of(tensor).is(storage_)))
     throw ValueError(
-        "the array that this tensor shows has moved its memory, as resize, share_memory_ and a change of type do; "
+        "the array that this tensor shows has moved its memory, as resize, share_memory_ and a change of "
+        "type do; "
         "take it again with asarray");
 }
 

@@ -7,8 +7,8 @@
 
 namespace tvjit::python {
 
-/// A hold on the memory of another library's array, which knows who else can reach that. Any thread may let it
-/// go.
+/// A hold on the memory of another library's array, which knows who else can reach that. Any thread may let
+/// it go.
 class Source final : public Lender {
  public:
   Source() { view.obj = nullptr; }

@@ -7,7 +7,8 @@ namespace {
 constexpr int kMostDepth = 16;
 
 bool is_named_tuple(nb::handle object) {
-  return PyTuple_Check(object.ptr()) && nb::hasattr(object.type(), "_make") && nb::hasattr(object.type(), "_fields");
+  return PyTuple_Check(object.ptr()) && nb::hasattr(object.type(), "_make") &&
+         nb::hasattr(object.type(), "_fields");
 }
 
 nb::object checked(PyObject* made) {
@@ -31,7 +32,8 @@ struct Rebuilder::Path {
 
 nb::object Rebuilder::visit(nb::handle tree, const Path* outer) {
   PyObject* raw = tree.ptr();
-  const bool is_tuple = PyTuple_CheckExact(raw), is_list = PyList_CheckExact(raw), is_dict = PyDict_CheckExact(raw);
+  const bool is_tuple = PyTuple_CheckExact(raw), is_list = PyList_CheckExact(raw),
+             is_dict = PyDict_CheckExact(raw);
   bool is_leaf = !is_tuple && !is_list && !is_dict && !is_named_tuple(tree);
   int depth = 0;
   for (const Path* path = outer; path && !is_leaf; path = path->outer)
@@ -44,8 +46,9 @@ nb::object Rebuilder::visit(nb::handle tree, const Path* outer) {
   on_enter(tree);
   const Path path{tree, outer};
   const nb::object keys = is_dict ? checked(PyDict_Keys(raw)) : nb::object();
-  const nb::object items = is_tuple ? nb::borrow(tree)
-                                    : checked(PySequence_Tuple(is_dict ? checked(PyDict_Values(raw)).ptr() : raw));
+  const nb::object items = is_tuple
+                               ? nb::borrow(tree)
+                               : checked(PySequence_Tuple(is_dict ? checked(PyDict_Values(raw)).ptr() : raw));
   const Py_ssize_t count = NB_TUPLE_GET_SIZE(items.ptr());
   nb::object copy = checked(PyTuple_New(count));
   bool has_changed = copies_all_;
@@ -61,7 +64,8 @@ nb::object Rebuilder::visit(nb::handle tree, const Path* outer) {
     for (Py_ssize_t k = 0; k < count; ++k)
       copy[nb::handle(NB_LIST_GET_ITEM(keys.ptr(), k))] = nb::handle(NB_TUPLE_GET_ITEM(values.ptr(), k));
   } else if (!is_tuple) {
-    copy = is_list ? checked(PySequence_List(copy.ptr())) : in_python([&] { return tree.type().attr("_make")(copy); });
+    copy = is_list ? checked(PySequence_List(copy.ptr()))
+                   : in_python([&] { return tree.type().attr("_make")(copy); });
   }
   if (outer || !is_tuple) on_copy(tree, copy);
   return copy;
@@ -73,22 +77,24 @@ void StandIns::add(nb::handle original, nb::handle copy) {
 }
 
 nb::handle StandIns::find(nb::handle original) const {
-  const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.original.is(original); });
+  const auto found =
+      std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.original.is(original); });
   return found == entries_.end() ? nb::handle() : nb::handle(found->copy);
 }
 
 bool StandIns::Entry::has_changed() const {
   if (!items.is_valid()) return false;
   const auto before = nb::borrow<nb::list>(items), now = nb::borrow<nb::list>(items_of(copy));
-  return before.size() != now.size() ||
-         !std::equal(before.begin(), before.end(), now.begin(), [](nb::handle a, nb::handle b) { return a.is(b); });
+  return before.size() != now.size() || !std::equal(before.begin(), before.end(), now.begin(),
+                                                    [](nb::handle a, nb::handle b) { return a.is(b); });
 }
 
 bool StandIns::have_changed() const { return std::ranges::any_of(entries_, &Entry::has_changed); }
 
 void StandIns::write_back() const {
   const auto callers = [&](nb::handle item) {
-    const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.copy.is(item); });
+    const auto found =
+        std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.copy.is(item); });
     return found == entries_.end() ? item : nb::handle(found->original);
   };
   for (const Entry& entry : entries_) {

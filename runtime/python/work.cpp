@@ -65,7 +65,8 @@ WithGil::~WithGil() {
 void introduce_interpreter() {
   find_stream = nb::object(nb::module_::import_("tvjit._streams").attr("find")).release();
   set_interpreter({run_long, run_on_stream, check_interrupt});
-  // What is registered last runs first, so this comes before the destructors of any compiler that gets loaded.
+  // What is registered last runs first, so this comes before the destructors of any compiler that gets
+  // loaded.
   Py_AtExit([] { std::atexit(stop_compiling); });
 }
 

@@ -15,8 +15,8 @@ namespace nb = nanobind;
 
 [[noreturn]] void sleep_for_ever();
 
-/// Runs code that may wait for the GIL. When Python exits, it ends a daemon thread at such a wait by unwinding
-/// it, which the frames of C++ would turn into an abort. The thread sleeps here instead.
+/// Runs code that may wait for the GIL. When Python exits, it ends a daemon thread at such a wait by
+/// unwinding it, which the frames of C++ would turn into an abort. The thread sleeps here instead.
 template <class Code>
 auto in_python(const Code& code) {
   try {

@@ -48,7 +48,9 @@ void make_element(const Tensor& value) {
 
 bool is_element(const Tensor& tensor) { return Node::of(tensor).is_element; }
 
-bool stands_for_view(const Tensor& tensor) { return (GraphLock(), Node::of(tensor).root->refusal == kNoView); }
+bool stands_for_view(const Tensor& tensor) {
+  return (GraphLock(), Node::of(tensor).root->refusal == kNoView);
+}
 
 bool is_plain_memory(const Tensor& tensor) {
   const Node& node = Node::of(tensor);

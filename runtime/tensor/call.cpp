@@ -44,7 +44,8 @@ llvm::SmallVector<uint64_t, 8> bits_of(llvm::ArrayRef<TypedScalar> scalars) {
 }
 
 bool Call::is_leaf(const Node& node) const {
-  return collapses_views_ ? node.is_located() : (node.storage && node.inputs.empty()) || node.primitive == Primitive::Input;
+  return collapses_views_ ? node.is_located()
+                          : (node.storage && node.inputs.empty()) || node.primitive == Primitive::Input;
 }
 
 int Call::add(Node& node) {
@@ -95,7 +96,8 @@ void Call::encode(Node& node) {
   } else {
     start(node.primitive, node.arguments.size(), node.inputs.size());
     key.append(node.arguments.begin(), node.arguments.end());
-    if (bad_index == BadIndex::Wraps && checks_indices(node)) key.back() = static_cast<int64_t>(IndexMode::Wrap);
+    if (bad_index == BadIndex::Wraps && checks_indices(node))
+      key.back() = static_cast<int64_t>(IndexMode::Wrap);
     start_step = std::gcd(start_step, node.start_step);
     for (const Edge& edge : node.inputs) key.push_back(edge.input->number);
   }

@@ -12,8 +12,8 @@ namespace tvjit {
 struct Claim;
 struct Node;
 
-/// The bytes `[begin, end)` of one device or placeholder. Spans sort by their lengths' powers of two, and then
-/// by where they begin, so that a search knows how far back one can start that still reaches an address.
+/// The bytes `[begin, end)` of one device or placeholder. Spans sort by their lengths' powers of two, and
+/// then by where they begin, so that a search knows how far back one can start that still reaches an address.
 struct Span {
   /// The bytes that hold the elements of a located node.
   static Span of(const Node& node);
@@ -39,8 +39,8 @@ struct Claim {
   std::optional<std::multimap<Span, Claim*>::iterator> sorted_;
 };
 
-/// All claims, by address, so that a write looks only at those that it meets. Most end before any write comes,
-/// so they are sorted only then.
+/// All claims, by address, so that a write looks only at those that it meets. Most end before any write
+/// comes, so they are sorted only then.
 class Claims {
  public:
   void add(Claim& claim) {
@@ -51,6 +51,7 @@ class Claims {
   /// Does nothing for one that was not added.
   void remove(Claim& claim);
 
+  [[nodiscard]] bool empty() const { return unsorted_.empty() && sorted_.empty(); }
   [[nodiscard]] llvm::SmallVector<Claim*, 4> meeting(const Span& span);
 
  private:

@@ -44,7 +44,9 @@ std::optional<Dims> axes_by_stride(const Node& node) {
 Location locate(Node& node, Demand demand, llvm::function_ref<void()> read = [] {}) {
   if (node.traits.is_symbolic) {
     trace_for_symbols();
-    fail("the elements of a tensor cannot be read while a Function is recorded or prepared: return it instead");
+    fail(
+        "the elements of a tensor cannot be read while a Function is recorded or prepared: return it "
+        "instead");
   }
   Location location;
   for (;; evaluate(&node, demand)) {
@@ -114,8 +116,7 @@ Results execute(Call& call, Device device, bool is_symbolic) {
         executable->scratch_bytes() > 0 ? scratch_for(executable->scratch_bytes(), device) : Location();
     llvm::SmallVector<Bound, 8> memory;
     for (const Binding& buffer : call.buffers) memory.push_back({&buffer.storage, buffer.address});
-    executable->run(memory, {&scratch.storage, scratch.address}, bits_of(call.scalars),
-                    call.overlapping);
+    executable->run(memory, {&scratch.storage, scratch.address}, bits_of(call.scalars), call.overlapping);
     if (loan)
       for (int written : call.written_buffers) loan->samples.renew(*call.buffers[written].storage);
   }
@@ -155,7 +156,8 @@ Results compute(llvm::ArrayRef<Node*> nodes, Demand demand, Device device, Order
 }
 
 Device device_to_evaluate(const Node& node) {
-  return node.traits.is_symbolic && !node.traits.is_pinned ? trace_for_symbols().device() : node.traits.device;
+  return node.traits.is_symbolic && !node.traits.is_pinned ? trace_for_symbols().device()
+                                                           : node.traits.device;
 }
 
 void evaluate(llvm::ArrayRef<Node*> nodes, Demand demand) {
@@ -183,7 +185,8 @@ void settle_captured(llvm::ArrayRef<Node*> inputs) {
     const GraphLock lock;
     for (Node* input : inputs) {
       Node& root = *input->root;
-      if (!root.traits.is_symbolic && !root.storage && !llvm::is_contained(lazy.nodes(), &root)) lazy.add(lock, root);
+      if (!root.traits.is_symbolic && !root.storage && !llvm::is_contained(lazy.nodes(), &root))
+        lazy.add(lock, root);
     }
   }
   evaluate(lazy.nodes(), Demand::Fresh);

@@ -35,7 +35,8 @@ struct Function::State {
     std::optional<Transient> transient;
     if (!stays_lazy) transient.emplace();
     std::vector<Tensor> results = body(arguments);
-    if (!operands.outputs.empty()) return store_results(std::move(results), operands.outputs), std::vector<Tensor>();
+    if (!operands.outputs.empty())
+      return store_results(std::move(results), operands.outputs), std::vector<Tensor>();
     for (Tensor& result : results) result = record_copy(result).to(operands.device);
     if (!stays_lazy)
       evaluate(llvm::to_vector<4>(
@@ -56,7 +57,8 @@ struct Function::State {
       if (!recorded->serves(operands)) return run_directly(operands);
     }
     if (!scratch.defined()) return recorded->replay(operands, {});
-    const Location place = checked_scratch(scratch, operands.nodes, operands.device, recorded->scratch_bytes());
+    const Location place =
+        checked_scratch(scratch, operands.nodes, operands.device, recorded->scratch_bytes());
     return recorded->replay(operands, {&place.storage, place.address});
   }
 

@@ -18,7 +18,8 @@ bool others_may_write(const Storage& storage) {
 void evaluate_on_streams(llvm::ArrayRef<Node*> nodes) {
   for (llvm::SmallVector<Node*, 4> left(nodes); !left.empty();) {
     const Device device = left[0]->traits.device;
-    const auto others = llvm::partition(left, [&](const Node* node) { return node->traits.device == device; });
+    const auto others =
+        llvm::partition(left, [&](const Node* node) { return node->traits.device == device; });
     run_on_stream(device, [&] { evaluate(llvm::ArrayRef(left.begin(), others), Demand::Fresh); });
     left.erase(left.begin(), others);
   }
@@ -78,8 +79,8 @@ bool Loan::State::lends(const Storage& storage) const {
   // A small array that it reaches by name is likely to be its state, which it may well update.
   if (storage.device.is_cuda() || storage.bytes > kSmallCopy) return true;
   const GraphLock lock;
-  return llvm::any_of(arguments,
-                      [&](const Tensor& argument) { return Node::of(argument).root->storage.get() == &storage; });
+  return llvm::any_of(
+      arguments, [&](const Tensor& argument) { return Node::of(argument).root->storage.get() == &storage; });
 }
 
 bool needs_copy(const Node& value, const StoragePtr& storage) {
@@ -109,6 +110,7 @@ Loan::Loan(std::span<const Tensor> arguments, Options options)
 Loan::~Loan() {
   State::current = nullptr;
   state_->rehearsal.reset();
+  if (state_->is_finished) return;
   state_->results.clear();
   try {
     end_for_lazy_values(*state_);
@@ -154,6 +156,7 @@ void Loan::finish() {
     evaluate_results();
   }
   end_for_lazy_values(loan);
+  loan.is_finished = true;
 }
 
 size_t Loan::scratch_bytes() const { return state_->rehearsal ? state_->rehearsal->scratch_bytes : 0; }

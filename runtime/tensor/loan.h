@@ -21,7 +21,8 @@ struct Loan::State {
   uint64_t first_export = 0;  ///< The number that the first export during it has.
   Node* recorded = nullptr;   ///< The live nodes that it has recorded, linked under the GraphLock.
   llvm::SmallVector<Tensor, 2> results;
-    Samples samples;
+  bool is_finished = false;
+  Samples samples;
   std::optional<Trace> rehearsal;
 };
 

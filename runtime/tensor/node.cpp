@@ -2,14 +2,28 @@
 
 #include <pthread.h>
 
-#include <mutex>
+#include <thread>
 
 #include "compiler/support/fail.h"
 
 namespace tvjit {
 namespace {
 
-constinit std::mutex graph_mutex;
+/// Every operation takes this several times, and nearly always at once. Unlike a mutex, it is let go by a
+/// plain store, which halves the cost.
+class SpinLock {
+ public:
+  void lock() {
+    for (int tries = 0; is_taken_.exchange(true, std::memory_order_acquire); ++tries)
+      tries < 100 ? std::this_thread::yield() : std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+  void unlock() { is_taken_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> is_taken_ = false;
+};
+
+constinit SpinLock graph_mutex;
 constinit uint64_t last_visit = 0;
 
 // Nothing that holds this lock takes another, so a fork only has to wait for it.
@@ -25,7 +39,8 @@ Claims& claims() {
 }  // namespace
 
 const char* const kNoView =
-    "cannot write into what an index or start of rank 0 has picked: it is a copy, so the write would be lost. "
+    "cannot write into what an index or start of rank 0 has picked: it is a copy, so the write would be "
+    "lost. "
     "Give all subscripts at once, as in x[i, j] = y, or make the index a plain integer";
 
 Node& Node::of(const Tensor& tensor) {
@@ -117,6 +132,8 @@ void GraphLock::drop_handle(Node& node) {
   if (node.root->has_alias_snapshots) settle_family(*node.root);
   release(node);
 }
+
+bool GraphLock::has_claims() const { return !claims().empty(); }
 
 llvm::SmallVector<Claim*, 4> GraphLock::claims_meeting(const Span& span) const {
   return claims().meeting(span);

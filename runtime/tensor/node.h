@@ -114,9 +114,9 @@ struct Node : Operation {
   int held_members = 1;
   bool has_alias_snapshots = false;
   bool is_borrowed = false;
-  bool is_constant = false;           ///< Made by `constant`.
-  bool is_element = false;            ///< Its views are copies.
-  const char* refusal = nullptr;      ///< Why it cannot be written, if so.
+  bool is_constant = false;            ///< Made by `constant`.
+  bool is_element = false;             ///< Its views are copies.
+  const char* refusal = nullptr;       ///< Why it cannot be written, if so.
   std::weak_ptr<void> exported_parts;  ///< Lives as long as any copy that stands for a part of it.
   ScalarSource scalar;
   /// About how many bytes the graph beneath has gained since that was last measured. That of an alias counts
@@ -150,6 +150,7 @@ class GraphLock {
 
   /// Gives `node` its evaluated elements, unless another thread has been quicker.
   void install(Node& node, Location location, bool is_fresh);
+  [[nodiscard]] bool has_claims() const;
   /// The claims on any of the bytes of `span`.
   [[nodiscard]] llvm::SmallVector<Claim*, 4> claims_meeting(const Span& span) const;
 

@@ -23,24 +23,26 @@ Operands::Operands(std::span<const Operand> arguments, std::span<const Tensor> o
 }
 
 void Operands::locate() {
-  // What a lazy output shows for now may overlap itself, as its own memory will not.
-  for (const Tensor& output : outputs)
-    if (Node& node = Node::of(output); (GraphLock(), !node.root->storage)) prepare_write(node);
-  llvm::SmallVector<Node*, 4> lazy;
+  llvm::SmallVector<Node*, 4> lazy, lazy_outputs;
   do {
+    // What a lazy output shows for now may overlap itself, as its own memory will not.
+    for (Node* output : lazy_outputs) prepare_write(*output);
     if (!lazy.empty()) evaluate(lazy, Demand::Readable);
     lazy.clear();
+    lazy_outputs.clear();
     places.clear();
     has_stand_ins = false;
     const GraphLock lock;
-    for (Node* node : nodes) {
-      if (node->is_located())
+    for (const auto [k, node] : llvm::enumerate(nodes)) {
+      if (k + outputs.size() >= nodes.size() && !node->root->storage)
+        lazy_outputs.push_back(node);
+      else if (node->is_located())
         places.push_back(node->location());
       else
         lazy.push_back(node);
       has_stand_ins |= node->snapshot != nullptr;
     }
-  } while (!lazy.empty());
+  } while (places.size() < nodes.size());
 
   signature.clear();
   signature.push_back(std::ssize(arguments) << 32 | (device.is_cuda() ? device.index + 1 : 0));
@@ -69,8 +71,9 @@ Location checked_scratch(const Tensor& scratch, llvm::ArrayRef<Node*> tensors, D
   Node& node = Node::of(scratch);
   prepare_write(node);
   Location place = (GraphLock(), node.location());
-  if (node.type != DType::U8 || !Shape(node.shape, place.strides).is_contiguous() || place.address % 64 != 0 ||
-      node.traits.is_symbolic || place.storage->device != device || scratch.size() < bytes)
+  if (node.type != DType::U8 || !Shape(node.shape, place.strides).is_contiguous() ||
+      place.address % 64 != 0 || node.traits.is_symbolic || place.storage->device != device ||
+      scratch.size() < bytes)
     fail("the scratch must be {0} or more contiguous u8 on {1}, aligned to 64 bytes, but is {2}", bytes,
          device.to_string(), to_string(scratch));
   if (llvm::any_of(tensors, [&](const Node* tensor) { return share_memory(node, *tensor); }))

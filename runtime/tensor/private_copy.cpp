@@ -29,8 +29,8 @@ Dims distinct_shape(const Node& view) {
 
 int64_t length_of(Bytes bytes) { return static_cast<int64_t>(bytes.second - bytes.first); }
 
-/// Calls `visit` with each group of reads that gets one copy, and with the run of bytes that is copied. A read
-/// that is too sparse for that is alone, and has no run.
+/// Calls `visit` with each group of reads that gets one copy, and with the run of bytes that is copied. A
+/// read that is too sparse for that is alone, and has no run.
 void plan_copies(llvm::ArrayRef<Read> given,
                  llvm::function_ref<void(llvm::ArrayRef<Read>, std::optional<Bytes>)> visit) {
   const auto dense_run = [](llvm::ArrayRef<Read> group) -> std::optional<Bytes> {
@@ -126,8 +126,8 @@ Location copy_packed(const Node& view) {
   const Dims distinct = distinct_shape(view);
   Dims axes = Dims::filled(distinct.size(), 0), shape, strides;
   std::iota(axes.begin(), axes.end(), 0);
-  llvm::stable_sort(axes,
-                    [&](int64_t a, int64_t b) { return std::abs(view.strides[a]) > std::abs(view.strides[b]); });
+  llvm::stable_sort(
+      axes, [&](int64_t a, int64_t b) { return std::abs(view.strides[a]) > std::abs(view.strides[b]); });
   for (int64_t axis : axes) {
     shape.push_back(distinct[axis]);
     strides.push_back(view.strides[axis]);
@@ -197,8 +197,8 @@ void copy_privately(llvm::ArrayRef<Read> reads) {
     }
     const Binding copy = copy_run(*group[0].input->root, *run);
     for (const Read& read : group)
-      redirect(read,
-               {copy.storage, copy.address + (read.input->located_address() - run->first), read.input->strides});
+      redirect(read, {copy.storage, copy.address + (read.input->located_address() - run->first),
+                      read.input->strides});
   });
 }
 

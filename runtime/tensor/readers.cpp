@@ -15,8 +15,6 @@ using Read = Reads::Read;
 
 /// A larger graph is not worth weighing against a copy.
 constexpr size_t kMostNodes = 64;
-/// How many times less than a copy a value must cost to be evaluated as it is recorded.
-constexpr int kFarLess = 4;
 
 /// What one element of a lazy node costs, in quarters of a byte moved.
 int work_of(const Node& node) {
@@ -28,7 +26,8 @@ int work_of(const Node& node) {
 /// About how many bytes could be copied in the time that evaluating `top` takes. Nothing if that is hard to
 /// tell, or if it may meet a bad index other than those that `top` itself uses.
 std::optional<Wide> cost_of(const GraphLock& lock, Node& top) {
-  Wide each = 4 * size_of(top.type) + work_of(top);
+  const int64_t points = count_elements(top.shape);
+  Wide bytes = Wide{points} * size_of(top.type), work = work_of(top);
   for (const Edge& first : top.inputs) {
     const bool is_index = checks_indices(top) && &first != top.inputs.data();
     const uint64_t mark = lock.new_visit();
@@ -36,17 +35,17 @@ std::optional<Wide> cost_of(const GraphLock& lock, Node& top) {
     for (size_t count = 0; !open.empty(); ++count) {
       const Node& node = *open.pop_back_val();
       if (node.is_located()) {
-        each += 4 * size_of(node.type);
+        bytes += Wide{std::min(points, count_elements(node.shape))} * size_of(node.type);
         continue;
       }
       if (count > kMostNodes || node.primitive == Primitive::Put || (checks_indices(node) && !is_index))
         return std::nullopt;
-      each += work_of(node);
+      work += work_of(node);
       for (const Edge& edge : node.inputs)
         if (std::exchange(edge.input->visit, mark) != mark) open.push_back(edge.input);
     }
   }
-  return Wide{count_elements(top.shape)} * (each / 4) / 2;
+  return (bytes + points * (work / 4)) / 2;
 }
 
 bool is_quick_to_copy(llvm::ArrayRef<Read> reads, int64_t bytes) {
@@ -88,7 +87,8 @@ llvm::SmallVector<Node*, 4> nearest_held(const GraphLock& lock, llvm::ArrayRef<R
   return held;
 }
 
-/// Makes `gather` the elements at `location`, and a check of its indices that fails only when it is evaluated.
+/// Makes `gather` the elements at `location`, and a check of its indices that fails only when it is
+/// evaluated.
 void keep_check(GraphLock& lock, Node& gather, Node& elements) {
   const auto axis = static_cast<int>(gather.arguments[0]), count = static_cast<int>(gather.arguments[1]);
   const Dims& source = gather.inputs[0].input->shape;
@@ -209,9 +209,10 @@ bool release_readers(Node& destination, Node* spared) {
 }
 
 void protect_new_value(Node& value, llvm::ArrayRef<Read> reads) {
+  // Only a gather can read far less than its input has.
   if (value.primitive == Primitive::Gather) {
     const int64_t bytes = bytes_to_copy(reads);
-    if (bytes > kSmallCopy && are_cheaper(GraphLock(), &value, bytes / kFarLess))
+    if (bytes > kSmallCopy && are_cheaper(GraphLock(), &value, bytes / 4 * 3))
       return run_on_stream(value.traits.device, [&] { evaluate(&value, Demand::Fresh); });
   }
   copy_privately(reads);

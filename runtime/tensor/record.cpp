@@ -66,7 +66,8 @@ std::optional<StrideMap> view_over(const Operation& view, const Dims& extents, c
 
 /// Makes `node` an alias of `input`, if NumPy would.
 bool try_alias(Node& node, const Node& input) {
-  if ((!is_linear_view(node.primitive) && node.primitive != Primitive::Reshape) || input.is_element) return false;
+  if ((!is_linear_view(node.primitive) && node.primitive != Primitive::Reshape) || input.is_element)
+    return false;
   std::optional<StrideMap> map = view_over(node, input.shape, input.strides);
   if (!map) return false;
   if (input.lost_strides) {
@@ -192,7 +193,8 @@ Tensor record(Operation&& operation, llvm::ArrayRef<const Tensor*> tensors, bool
       node->backlog = traits.is_symbolic ? 0 : backlog_over(inputs);
       must_evaluate = node->backlog >= kMostBacklog && holds_too_much(lock, *node);
       for (Node* input : inputs)
-        if (const Storage* storage = input->root->storage.get(); storage && (storage->lender || storage->exports > 0))
+        if (const Storage* storage = input->root->storage.get();
+            storage && (storage->lender || storage->exports > 0))
           shared.push_back(input);
     }
   }

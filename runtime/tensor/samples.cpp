@@ -14,7 +14,8 @@ uintptr_t Samples::place_of(const Storage& storage, size_t k) {
 Samples::Words Samples::read(const Storage& storage) {
   check_in_place(storage);
   Words words;
-  for (size_t k = 0; k < kCount; ++k) std::memcpy(&words[k], as_pointer(place_of(storage, k)), sizeof(uint64_t));
+  for (size_t k = 0; k < kCount; ++k)
+    std::memcpy(&words[k], as_pointer(place_of(storage, k)), sizeof(uint64_t));
   return words;
 }
 
@@ -34,7 +35,8 @@ void Samples::check(const Storage& storage, const Node* newest) {
     for (const Claim* claim : lock.claims_meeting(word))
       if (claim->user != newest && claim->input->located_storage().get() == &storage)
         fail(
-            "an array of {0} bytes was overwritten by other code while it was lent to a function under jit, and a "
+            "an array of {0} bytes was overwritten by other code while it was lent to a function under jit, "
+            "and a "
             "lazy value had yet to read it; write through asarray(array), or eval() the value first",
             storage.bytes);
   }
@@ -42,7 +44,8 @@ void Samples::check(const Storage& storage, const Node* newest) {
 }
 
 void Samples::renew(const Storage& storage) {
-  if (const auto entry = entries_.find(&storage); entry != entries_.end()) entry->second.words = read(storage);
+  if (const auto entry = entries_.find(&storage); entry != entries_.end())
+    entry->second.words = read(storage);
 }
 
 }  // namespace tvjit

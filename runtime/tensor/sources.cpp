@@ -45,8 +45,7 @@ int64_t count_steps(const Scalar& start, const Scalar& stop, const Scalar& step)
     return std::max<int64_t>(static_cast<int64_t>(steps), 0);
   }
   const Wide sign = step.as<Wide>() > 0 ? 1 : -1;
-  const Wide count =
-      -floor_div(sign * (whole_number(start) - whole_number(stop)), sign * step.as<Wide>());
+  const Wide count = -floor_div(sign * (whole_number(start) - whole_number(stop)), sign * step.as<Wide>());
   if (count > INT64_MAX)
     fail("arange: from {0:e} to {1:e} are 2^63 elements or more", start.as<double>(), stop.as<double>());
   return static_cast<int64_t>(std::max<Wide>(count, 0));

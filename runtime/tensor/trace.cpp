@@ -4,7 +4,8 @@
 
 namespace tvjit {
 
-Trace::Trace(Device device, Purpose purpose) : outer_(std::exchange(innermost, this)), device_(device), purpose_(purpose) {
+Trace::Trace(Device device, Purpose purpose)
+    : outer_(std::exchange(innermost, this)), device_(device), purpose_(purpose) {
   static constinit std::atomic<uint32_t> count = 0;
   id_ = count.fetch_add(2) + 1;  // Odd, so that it is never 0.
 }

@@ -57,7 +57,8 @@ void check_writable_layout(const Node& destination) {
 
 const char* refusal_of(const Node& root) {
   if (root.refusal || root.exported_parts.expired()) return root.refusal;
-  return "cannot write into a tensor while an array lives that shows a part of it, which was computed alone; call "
+  return "cannot write into a tensor while an array lives that shows a part of it, which was computed alone; "
+         "call "
          "eval() on the whole tensor before taking that part, or keep a copy of the array instead";
 }
 
@@ -74,12 +75,14 @@ bool prepare_write(Node& destination, Node* spared) {
           "a Function can write only into its arguments and its own results: pass this tensor as an "
           "argument, or copy() it");
     root.is_constant = false;
-    if (root.storage)
-      root.storage->version.fetch_add(1, std::memory_order_relaxed);
-    else
+    if (!root.storage) {
       lazy.add(lock, root);
+    } else {
+      root.storage->version.fetch_add(1, std::memory_order_relaxed);
+      if (!lock.has_claims()) return false;
+    }
   }
-  evaluate(lazy.nodes(), Demand::Fresh);
+  if (!lazy.nodes().empty()) evaluate(lazy.nodes(), Demand::Fresh);
   return release_readers(destination, spared);
 }
 
@@ -102,8 +105,9 @@ void write(llvm::ArrayRef<Tensor> destinations, llvm::ArrayRef<Tensor> values) {
     call->finish();
   }
   const auto is_symbolic = [](const Tensor& tensor) { return Node::of(tensor).traits.is_symbolic; };
-  execute(*call, device,
-          Trace::is_rehearsing() || llvm::any_of(destinations, is_symbolic) || llvm::any_of(values, is_symbolic));
+  execute(
+      *call, device,
+      Trace::is_rehearsing() || llvm::any_of(destinations, is_symbolic) || llvm::any_of(values, is_symbolic));
 }
 
 void check_outputs(llvm::ArrayRef<Tensor> results, std::span<const Tensor> outputs) {
@@ -177,8 +181,8 @@ void Tensor::assign(std::span<const Subscript> subscripts, const Operand& values
     scatter(selection, values, mode, false, unique);
 }
 
-Tensor put_at(const Tensor& x, std::span<const Subscript> subscripts, const Operand& values, bool adds, PutMode mode,
-              bool unique) {
+Tensor put_at(const Tensor& x, std::span<const Subscript> subscripts, const Operand& values, bool adds,
+              PutMode mode, bool unique) {
   if (mode == PutMode::Raise) select(x, subscripts);  // An integer that is out of range fails at once.
   std::vector<Subscript> as_indices(subscripts.begin(), subscripts.end());
   for (Subscript& item : as_indices)

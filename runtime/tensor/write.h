@@ -7,8 +7,8 @@ namespace tvjit {
 /// Why the family of `root` cannot be written, or null if it can. This needs the lock.
 const char* refusal_of(const Node& root);
 
-/// Makes it safe to change the elements of `destination`: gives its root memory, and frees that from the values
-/// that read it. `spared`, a lazy value, is left as it is; returns whether it is a reader.
+/// Makes it safe to change the elements of `destination`: gives its root memory, and frees that from the
+/// values that read it. `spared`, a lazy value, is left as it is; returns whether it is a reader.
 bool prepare_write(Node& destination, Node* spared = nullptr);
 
 /// Throws ValueError if two coordinates of `destination` may be one element.

@@ -149,7 +149,8 @@ TEST_P(DLPack, EmptyExportHasNoDataAndAScalarHasNoAxes) {
 TEST_P(DLPack, WriteToAnExportedAliasReachesItsSourceButNoEarlierValue) {
   const Tensor x = counting({2, 2}), earlier = x + 1;
   const Consumer consumer(to_legacy_dlpack(x[1]));
-  EXPECT_TRUE(earlier.is_evaluated());
+  // tvjit hears nothing of a consumer's own write.
+  if (!device.is_cuda()) *static_cast<int32_t*>(consumer.array.data) = 5;
   consumer.tensor().assign(7);
   EXPECT_EQ(ints(x), Ints({0, 1, 7, 7}));
   EXPECT_EQ(ints(earlier), Ints({1, 2, 3, 4}));

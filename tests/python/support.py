@@ -57,9 +57,11 @@ def on_device(array, device):
 
 @contextlib.contextmanager
 def runs_of(function):
-    """A list with an item for each time that the code of `function` has run. Counting there would be an effect."""
+    """A list with an item for each run of the code of `function`. Counting there would be an effect."""
     runs = []
-    sys.setprofile(lambda frame, event, _: event == "call" and frame.f_code is function.__code__ and runs.append(1))
+    sys.setprofile(
+        lambda frame, event, _: event == "call" and frame.f_code is function.__code__ and runs.append(1)
+    )
     try:
         yield runs
     finally:
@@ -68,7 +70,7 @@ def runs_of(function):
 
 @contextlib.contextmanager
 def cost():
-    """A dict that ends up with what the block has added to `tvjit.stats()`, and `kernels` that it has loaded."""
+    """A dict that gets what the block has added to `tvjit.stats()`, and the `kernels` that it loaded."""
     before, added = tvjit.stats(), {}
     yield added
     added.update({name: count - before[name] for name, count in tvjit.stats().items()})

@@ -29,7 +29,7 @@ class Mirror:
 
     def __init__(self, rng, device):
         self.rng, self.device, self.pairs, self.log = rng, device, [], []
-        self.arrays = []  # Pairs of a NumPy array that shares a tensor's memory, and the array that it must equal.
+        self.arrays = []  # Pairs of an array over a tensor's memory, and the array that it must equal.
         self.source()
 
     def pick(self):
@@ -92,7 +92,12 @@ class Mirror:
     def lazy_value(self):
         x, a = self.pick()
         y, b = self.fitted(a.shape)
-        values = dict(add=((x + y)[...], a + b), flat=(x.flatten(), a.flatten()), cast=(x.astype(x.dtype), a), tile=(x.tile(1), np.tile(a, 1)))
+        values = dict(
+            add=((x + y)[...], a + b),
+            flat=(x.flatten(), a.flatten()),
+            cast=(x.astype(x.dtype), a),
+            tile=(x.tile(1), np.tile(a, 1)),
+        )
         values.update(
             roll=(x.roll(1), np.roll(a, 1)), still=(x.roll(0), a), take=(x.take([0, -1]), a.take([0, -1]))
         )
@@ -252,7 +257,9 @@ class Machine(RuleBasedStateMachine):
     def write_with_numpy(self, seed):
         self.step("numpy_write", seed)
 
-    @rule(name=st.sampled_from(["source", "export", "to_numpy", "to_numpy", "drop", "drop_array"]), seed=SEEDS)
+    @rule(
+        name=st.sampled_from(["source", "export", "to_numpy", "to_numpy", "drop", "drop_array"]), seed=SEEDS
+    )
     def share_or_let_go(self, name, seed):
         self.step(name, seed)
 

@@ -188,7 +188,11 @@ def test_a_copy_that_the_producer_has_made_is_not_taken_for_its_memory():
 
 def test_a_consumer_on_the_host_may_name_the_default_stream(device):
     capsule = tvjit.arange(3, device=device).__dlpack__(stream=1, dl_device=(1, 0), max_version=(1, 0))
-    assert np.from_dlpack(type("Given", (), dict(__dlpack__=lambda *_, **__: capsule))()).tolist() == [0, 1, 2]
+    assert np.from_dlpack(type("Given", (), dict(__dlpack__=lambda *_, **__: capsule))()).tolist() == [
+        0,
+        1,
+        2,
+    ]
 
 
 class Quantity(np.ndarray):

@@ -288,7 +288,9 @@ def test_pickle():
 def test_pickles_of_earlier_versions_load():
     program = b"ctvjit._jit\n_parse_cached\n(Voutput(arange(2))\nV<text>\nVcpu\ntR."
     assert pickle.loads(program)()[0].tolist() == [0, 1]
-    function = b"ctvjit._jit\nFunction\n(ctvjit._functions\nflip\nc__builtin__\nfrozenset\n((lI1\natRVcpu\ntR."
+    function = (
+        b"ctvjit._jit\nFunction\n(ctvjit._functions\nflip\nc__builtin__\nfrozenset\n((lI1\natRVcpu\ntR."
+    )
     assert_same(pickle.loads(function)(A, 1), A[:, ::-1])
 
 

@@ -360,8 +360,15 @@ def bodies(draw):
     ]
     if has_state:
         forms += ["G = {0}", "cell += 1", "self.k = {0}", "self.items.append({0})", "log.append(y)"]
-        forms += ["y = y + table", "table[int({0}) % 6] += 1", "self.total = self.total + y", "y = y + self.total"]
-    lines = [form.format(draw(number), draw(number)) for form in draw(st.lists(st.sampled_from(forms), max_size=5))]
+        forms += [
+            "y = y + table",
+            "table[int({0}) % 6] += 1",
+            "self.total = self.total + y",
+            "y = y + self.total",
+        ]
+    lines = [
+        form.format(draw(number), draw(number)) for form in draw(st.lists(st.sampled_from(forms), max_size=5))
+    ]
     return "\n".join(["y = x + 0", *lines, f"return y, {draw(st.sampled_from(['x', '0', 'n']))}"])
 
 
@@ -406,8 +413,12 @@ def history_of(body, wrap, calls, dtype, device):
 @settings(max_examples=settings().max_examples * 2)
 @given(
     body=bodies(),
-    calls=st.lists(st.tuples(*[st.sampled_from([0, 1, 1, 2, -1, 0.5, 300])] * 2, st.booleans()), min_size=4, max_size=8),
+    calls=st.lists(
+        st.tuples(*[st.sampled_from([0, 1, 1, 2, -1, 0.5, 300])] * 2, st.booleans()), min_size=4, max_size=8
+    ),
     dtype=st.sampled_from([np.float32, np.int32]),
 )
 def test_generated_functions(device, body, calls, dtype):
-    assert history_of(body, tvjit.jit, calls, dtype, device) == history_of(body, lambda f: f, calls, dtype, device)
+    assert history_of(body, tvjit.jit, calls, dtype, device) == history_of(
+        body, lambda f: f, calls, dtype, device
+    )

@@ -98,7 +98,9 @@ def test_method(device, name, data):
     x = on_device(a, device)
     if name.startswith("put"):
         place = x.at[(slice(None),) * (kwargs["axis"] % a.ndim) + (kwargs["index"],)]
-        assert_same((place.set if name == "put" else place.add)(kwargs["values"], mode=kwargs["mode"]), expected)
+        assert_same(
+            (place.set if name == "put" else place.add)(kwargs["values"], mode=kwargs["mode"]), expected
+        )
     if name != "put":
         assert_same(getattr(x, name)(*args, **kwargs), expected)
 

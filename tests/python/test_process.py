@@ -22,7 +22,7 @@ START = "import threading, time, numpy as np, tvjit\nA = tvjit.asarray\n"
         "tvjit.from_dlpack(x.numpy().view(Plain)).tolist(), A([1, 2]), A(Producer())",
         "slow(a)",
         "tvjit.concat(x for _ in range(500))",
-        "x = x.pad((1, 0)).flip() * 2; x.pad(1, 'edge').astype(types[len(x) % 5]).tile(len(x) % 7 + 2).eval()",
+        "x = x.pad((1, 0)).flip(); x.pad(1, 'edge').astype(types[len(x) % 5]).tile(len(x) % 7 + 2).eval()",
         "tvjit.dump(big.T + 1, 'asm'), tvjit.IndexMap.of(big.T.reshape(-1)).inverse()",
     ],
 )

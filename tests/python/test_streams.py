@@ -258,7 +258,10 @@ def test_leaving_the_gpu(gpu):
 def test_a_copy_for_the_host_is_marked_as_one(gpu):
     capsule = tvjit.asarray(A, gpu).__dlpack__(max_version=(1, 0), dl_device=(1, 0))
     is_copied = 2
-    assert ctypes.cast(open_capsule(capsule, b"dltensor_versioned"), ctypes.POINTER(Versioned))[0].flags == is_copied
+    assert (
+        ctypes.cast(open_capsule(capsule, b"dltensor_versioned"), ctypes.POINTER(Versioned))[0].flags
+        == is_copied
+    )
 
 
 def test_a_value_takes_its_copy_in_order_on_the_current_stream(driver, stream):

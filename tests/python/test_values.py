@@ -75,8 +75,22 @@ def test_every_kind_of_value_keeps_its_elements(share, size):
     def values(x, xp):
         table = x.reshape(-1, 4)
         picked = xp.take(xp.arange(size), xp.astype(x[:3], xp.int64))
-        moved = [table.T.reshape(-1), xp.roll(x, 1), xp.concat([x[:2], x[-2:]]), xp.tile(table[:, 1], 2), x[3]]
-        return [x * x, x[1:] - x[:-1], table[::-2, 2] + 1, xp.broadcast_to(x[:1], 5) * 2, table[[1, 0]], picked, *moved]
+        moved = [
+            table.T.reshape(-1),
+            xp.roll(x, 1),
+            xp.concat([x[:2], x[-2:]]),
+            xp.tile(table[:, 1], 2),
+            x[3],
+        ]
+        return [
+            x * x,
+            x[1:] - x[:-1],
+            table[::-2, 2] + 1,
+            xp.broadcast_to(x[:1], 5) * 2,
+            table[[1, 0]],
+            picked,
+            *moved,
+        ]
 
     x, shared = share(np.arange(size, dtype=float))
     found = values(x, tvjit)

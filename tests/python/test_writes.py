@@ -62,7 +62,7 @@ def test_element_is_immutable(device):
         lambda x: (round(x[3] / 2), round(x[1] / 3, 2)),
         lambda x: ([0] * x[2], x[2] * (1,), "ab" * x[2]),
         lambda x: list(range(x[1], x[3])),
-        lambda x: sorted(x[::-1]) == [0, 1, 2, 3],
+        lambda x: sorted(3 - x) == [0, 1, 2, 3],
         lambda x: np.array([x[1], x[2]]).tolist(),
         lambda x: tuple(map(int, divmod(7, x[2]))),
     ],

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import subprocess
 import tempfile
 import unittest
@@ -38,6 +39,16 @@ class Files(unittest.TestCase):
         self.assertEqual((found.shape, found.itemsize), (array.shape, array.itemsize))
         self.assertEqual(found.tobytes(), array.astype(array.dtype.newbyteorder("=")).tobytes())
         return found
+
+    def test_ctrl_c_leaves_no_half_written_file(self):
+        command = ["tvjit-run", "--device", "cpu", "-e", "output(arange(100000000))", "-o", "out.npy"]
+        with subprocess.Popen(
+            command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        ) as tool:
+            while not os.listdir() and tool.poll() is None:
+                pass
+            tool.send_signal(signal.SIGINT)
+        self.assertEqual((tool.returncode, os.listdir()), (-signal.SIGINT, []))
 
     def test_every_type_in_both_byte_orders(self):
         for name, code in TYPES.items():

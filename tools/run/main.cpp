@@ -1,12 +1,18 @@
 // tvjit-run: runs a .tv program on .npy files or on made-up data.
 
+#include <unistd.h>
+
+#include <csignal>
+
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/ScopeExit.h>
 
 #include "compiler/text/element.h"
 #include "compiler/text/source.h"
 #include "tools/common/command_line.h"
 #include "tools/common/made_up.h"
 #include "tools/common/timing.h"
+#include "tvjit/binding.h"
 #include "tvjit/npy.h"
 
 namespace tvjit::tools {
@@ -63,6 +69,28 @@ void print_first_elements(const std::string& name, const Tensor& tensor) {
   llvm::outs() << (tensor.size() > kElementsShown ? " ...\n" : "\n");
 }
 
+volatile std::sig_atomic_t stop_signal = 0;
+
+/// A signal ends the process at once, but for here: the files that are half written must go first.
+void save(const std::vector<std::pair<std::string, Tensor>>& files) {
+  set_interpreter({.check_interrupt = [] {
+    if (stop_signal != 0) fail("stopped by a signal");
+  }});
+  struct sigaction note{};
+  note.sa_handler = [](int number) {
+    stop_signal = number;
+    alarm(1);  // For a write into a pipe that nobody reads.
+  };
+  note.sa_flags = SA_RESETHAND;
+  for (const int number : {SIGINT, SIGTERM, SIGHUP})
+    if (struct sigaction old{}; sigaction(number, nullptr, &old) == 0 && old.sa_handler == SIG_DFL)
+      sigaction(number, &note, nullptr);
+  const auto pass_on = llvm::make_scope_exit([] {
+    if (stop_signal != 0) std::raise(stop_signal);
+  });
+  save_npy(files);
+}
+
 void run() {
   llvm::ArrayRef<std::string> files = paths;
   const Program program = take_program(inline_text, files);
@@ -86,7 +114,7 @@ void run() {
 
   std::vector<std::pair<std::string, Tensor>> saved;
   for (auto [path, output] : llvm::zip(output_paths, outputs)) saved.emplace_back(path, output);
-  save_npy(saved);
+  if (!saved.empty()) save(saved);
   if (is_timed)
     llvm::outs() << format("{0} on {1} ({2})\n", speed, device.to_string(), device.description());
   else if (saved.empty())

@@ -16,7 +16,7 @@ class Place:
     key: Key
 
     def set(self, values: ArrayLike, *, mode: str = "raise", unique: bool = False) -> _core.Tensor:
-        """A copy with `values` there. The last duplicate wins, unless `unique` promises that there is none."""
+        """A copy with `values` there. The last duplicate wins, unless `unique` promises there is none."""
         return _core._put_at(self.tensor, self.key, values, False, mode, unique)
 
     def add(self, values: ArrayLike, *, mode: str = "raise", unique: bool = False) -> _core.Tensor:

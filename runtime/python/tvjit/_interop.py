@@ -1,4 +1,4 @@
-"""Arrays of other libraries coming in. `_core` handles the common cases, and calls on this module for the rest."""
+"""Arrays of other libraries coming in. `_core` handles the common cases, and calls on this for the rest."""
 
 from __future__ import annotations
 
@@ -32,7 +32,9 @@ def _is_of(obj: object, module: str, type_name: str) -> bool:
 def check_subclass(array: Any) -> None:
     """Refuses an array of NumPy's whose elements alone do not say what it means."""
     if _is_of(array, "numpy.ma", "MaskedArray"):
-        raise TypeError("tvjit has no masked arrays; pass array.filled(value), or its data and its mask apart")
+        raise TypeError(
+            "tvjit has no masked arrays; pass array.filled(value), or its data and its mask apart"
+        )
     if _is_of(array, "numpy", "matrix") or type(array).__array_ufunc__ is not numpy().ndarray.__array_ufunc__:
         raise TypeError(
             f"a {type(array).__name__} has arithmetic of its own, which a tensor would lose; "
@@ -41,29 +43,39 @@ def check_subclass(array: Any) -> None:
 
 
 def is_own_storage(storage: Any) -> bool:
-    """Whether a storage of PyTorch's has allocated its memory itself, and no tensor or other process shares it."""
+    """Whether a storage of PyTorch's has its own memory, which no tensor or other process shares."""
     is_private = storage.resizable() and (storage.device.type == "cuda" or not storage.is_shared())
     return bool(is_private and sys.modules["torch"]._C._storage_Use_Count(storage._cdata) == 1)
 
 
 def _from_dlpack(producer: Any, is_lent: bool) -> Tensor:
     kind, index = producer.__dlpack_device__()
-    on_gpu = kind in _DLPACK_CUDA
+    tensor = _ask_for_capsule(producer, is_lent, kind in _DLPACK_CUDA, index)
+    # Managed memory is always said to be on GPU 0, and must be ordered with the stream of its own.
+    own_index = tensor.__dlpack_device__()[1]
+    return _ask_for_capsule(producer, is_lent, True, own_index) if own_index not in (0, index) else tensor
+
+
+def _ask_for_capsule(producer: Any, is_lent: bool, on_gpu: bool, index: int) -> Tensor:
     options = dict(stream=_streams.find(index)[0] or 1) if on_gpu else {}
     # PyTorch exports only from the GPU that is current.
     switches = on_gpu and _is_of(producer, "torch", "Tensor")
     with sys.modules["torch"].cuda.device(index) if switches else contextlib.nullcontext():
         try:
-            capsule = producer.__dlpack__(max_version=_DLPACK_VERSION, **options, **dict(copy=False) if is_lent else {})
+            capsule = producer.__dlpack__(
+                max_version=_DLPACK_VERSION, **options, **dict(copy=False) if is_lent else {}
+            )
         except TypeError:
             capsule = producer.__dlpack__(**options)
     # An unversioned capsule has no flags. JAX's arrays never change, and those of PyTorch and CuPy may.
     is_mutable = hasattr(producer, "__setitem__") and not hasattr(producer, "at")
-    return _core._from_capsule(capsule, producer, f"cuda:{index}" if on_gpu else "cpu", not is_mutable, is_lent)
+    return _core._from_capsule(
+        capsule, producer, f"cuda:{index}" if on_gpu else "cpu", not is_mutable, is_lent
+    )
 
 
 def _is_awkward(obj: Any) -> bool:
-    """Whether it is a tensor of PyTorch's that is unaligned, or is negated lazily, which its export leaves out."""
+    """Whether it is a tensor of PyTorch's that is unaligned, or lazily negated, which an export omits."""
     if not _is_of(obj, "torch", "Tensor") or obj.layout != sys.modules["torch"].strided:
         return False
     return bool(obj.is_neg() or obj.data_ptr() % min(obj.element_size(), 8))
@@ -139,9 +151,10 @@ def asarray(
 ) -> Tensor:
     """A tensor over the memory of an array, or one with the numbers of a list.
 
-    It copies for another `device` or `dtype`. An array that is unaligned, byte-swapped or has strides that are no
-    multiple of its elements gives a read-only copy. `copy=True` always copies. `copy=False` raises ValueError
-    instead, and lends the array: values then read it when they are evaluated, and take no copy when recorded.
+    It copies for another `device` or `dtype`. An array that is unaligned, byte-swapped or has strides that
+    are no multiple of its elements gives a read-only copy. `copy=True` always copies. `copy=False` raises
+    ValueError instead, and lends the array: values then read it when they are evaluated, and take no copy
+    when recorded.
     """
     is_lent = copy is not None and not copy
     tensor = shared = _share(obj, is_lent)

@@ -6,7 +6,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from tvjit import _core, _purity, _undo
 
@@ -56,14 +56,16 @@ class Function(_core._Jit):
     def prepare(self, /, *args: Any, **kwargs: Any) -> int:
         """Compiles for a call with arguments and `out` like these, which may come from `tvjit.input`.
 
-        It rehearses the body: no tensor is written, and what the body assigns is taken back. Returns the bytes of
-        `u8` memory that the call needs as `scratch=`, to neither allocate nor wait.
+        It rehearses the body: no tensor is written, and what the body assigns is taken back. Returns the
+        bytes of `u8` memory that the call needs as `scratch=`, to neither allocate nor wait.
         """
         with _undo.undone(self._body, args, kwargs):
             return self._prepare(*args, **kwargs)
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else _Method(self, instance)
+    if TYPE_CHECKING:
+
+        def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+        def __get__(self, instance: object, owner: type | None = None) -> Any: ...
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         name = getattr(self, "__qualname__", "")
@@ -96,6 +98,9 @@ class _Method(functools.partial[Any]):
         return _Method, (self.func, *self.args)
 
 
+_core._set_method_type(_Method)
+
+
 @overload
 def jit(
     function: Callable[..., Any],
@@ -122,9 +127,9 @@ def jit(
 ) -> Any:
     """Makes `function` take any library's arrays as tensors, with no copy, and evaluate its results.
 
-    It does what it would without `jit`. Its tensors come back fresh and row-major, or are written into `out=`.
-    Kernels are compiled for any value of a number, unless that is named as static. `device` serves a call with no
-    arrays.
+    It does what it would without `jit`. Its tensors come back fresh and row-major, or are written into
+    `out=`. Kernels are compiled for any value of a number, unless that is named as static. `device` serves
+    a call with no arrays.
     """
     numbers = [static_argnums] if isinstance(static_argnums, int) else static_argnums
     names = [static_argnames] if isinstance(static_argnames, str) else static_argnames

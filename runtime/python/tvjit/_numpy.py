@@ -41,7 +41,9 @@ def to_array(tensor: Tensor, dtype: Any, copy: bool | None) -> Any:
     if copy is False and tensor.device != "cpu":
         raise ValueError(f"a tensor on {tensor.device} reaches NumPy only as a copy")
     only_reads = bool(copy) or (dtype is not None and dtype != tensor.dtype.dtype)
-    return numpy().array(_core._to_numpy(tensor, only_reads=only_reads, may_copy=copy is None), dtype, copy=copy)
+    return numpy().array(
+        _core._to_numpy(tensor, only_reads=only_reads, may_copy=copy is None), dtype, copy=copy
+    )
 
 
 def to_numpy_scalar(tensor: Tensor) -> Any:
@@ -54,7 +56,9 @@ def apply_ufunc(arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     name = _UFUNC_NAMES.get(ufunc.__name__, ufunc.__name__)
     if method == "__call__" and not options and name in _core._ELEMENTWISE:
         # NumPy's comparisons turn a scalar into an array of rank 0, which would belong to the host.
-        return getattr(_core, name)(*(x[()] if type(x) is numpy().ndarray and x.ndim == 0 else x for x in inputs))
+        return getattr(_core, name)(
+            *(x[()] if type(x) is numpy().ndarray and x.ndim == 0 else x for x in inputs)
+        )
     if any(isinstance(x, Tensor) for x in (inputs[:1] if method == "at" else options.get("out", ()))):
         raise TypeError(f"numpy.{ufunc.__name__} cannot write into a tensor; assign its result")
     return getattr(ufunc, method)(*_replaced(inputs, _to_read), **_replaced(options, _to_read))

@@ -38,7 +38,10 @@ class Program(_core._Callable):
         if len(args) > len(names) or set(kwargs) != set(names[len(args) :]):
             raise TypeError(f"the program takes the inputs ({', '.join(names)})")
         given = zip((*args, *(kwargs[name] for name in names[len(args) :])), self.inputs, strict=True)
-        return tuple(x if _core._is_array(x) or hasattr(x, "dtype") else asarray(x, dtype=port.dtype) for x, port in given)
+        return tuple(
+            x if _core._is_array(x) or hasattr(x, "dtype") else asarray(x, dtype=port.dtype)
+            for x, port in given
+        )
 
     def _dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         out, scratch = kwargs.pop("out", None), kwargs.pop("scratch", None)

@@ -1,7 +1,7 @@
 """Proves from its bytecode that a function depends only on its arguments, and changes nothing else.
 
-The arguments are tensors, constants and containers of those. All that such a body can reach besides is what it
-loads by name, so it is enough to check each of those things, and to guard that the names still mean them.
+The arguments are tensors, constants and containers of those. All that such a body can reach besides is what
+it loads by name, so it is enough to check each of those things, and to guard that the names keep them.
 """
 
 from __future__ import annotations
@@ -21,23 +21,23 @@ from tvjit._dtypes import DType
 # A dict and a key, or another object and an attribute; then the value, unless the key must be missing.
 Guard: TypeAlias = tuple[Any, ...]
 
-# The instructions that touch only the stack, the locals and the objects in them. One that is new is not trusted.
-_HARMLESS = (
-    "BINARY_", "BUILD_", "CALL", "COMPARE_OP", "CONTAINS_OP", "CONVERT_VALUE", "COPY", "DELETE_FAST",
-    "DELETE_SUBSCR", "DICT_", "END_FOR", "EXTENDED_ARG", "FORMAT_", "FOR_ITER", "GET_ITER", "JUMP_", "KW_NAMES",
-    "LIST_", "LOAD_ASSERTION_ERROR", "LOAD_CLOSURE", "LOAD_COMMON_CONSTANT", "LOAD_CONST", "LOAD_FAST",
-    "LOAD_SMALL_INT", "MAKE_", "MAP_ADD", "NOP", "NOT_TAKEN", "POP_ITER", "POP_JUMP_", "POP_TOP", "PRECALL",
-    "PUSH_NULL", "RAISE_VARARGS", "RERAISE", "RESUME", "RETURN_", "SET_ADD", "SET_FUNCTION_ATTRIBUTE",
-    "SET_UPDATE", "STORE_FAST", "STORE_SLICE", "STORE_SUBSCR", "SWAP", "TO_BOOL", "UNARY_", "UNPACK_",
-    "YIELD_VALUE",
-)  # fmt: skip
+# The instructions that touch only the stack, the locals and what they hold. A new one is not trusted.
+_HARMLESS = tuple(
+    """BINARY_ BUILD_ CALL COMPARE_OP CONTAINS_OP CONVERT_VALUE COPY DELETE_FAST DELETE_SUBSCR DICT_
+    END_FOR EXTENDED_ARG FORMAT_ FOR_ITER GET_ITER JUMP_ KW_NAMES LIST_ LOAD_ASSERTION_ERROR LOAD_CLOSURE
+    LOAD_COMMON_CONSTANT LOAD_CONST LOAD_FAST LOAD_SMALL_INT MAKE_ MAP_ADD NOP NOT_TAKEN POP_ITER
+    POP_JUMP_ POP_TOP PRECALL PUSH_NULL RAISE_VARARGS RERAISE RESUME RETURN_ SET_ADD
+    SET_FUNCTION_ATTRIBUTE SET_UPDATE STORE_FAST STORE_SLICE STORE_SUBSCR SWAP TO_BOOL UNARY_ UNPACK_
+    YIELD_VALUE""".split()
+)
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 # These lead to the interpreter's insides, or tell a stand-in from the tensor that it stands for.
 _TELLING = ("_", "gi_", "is_evaluated", "mro")
 _BUILTINS = """abs all any bool dict divmod enumerate filter float int isinstance len list map max min pow range
     reversed round slice sorted str sum tuple zip AssertionError IndexError NotImplementedError RuntimeError
     TypeError ValueError""".split()
-_WITH_EFFECTS = "cuda_device_count current_stream dump input jit parse poll_errors stats stream synchronize"
+_WITH_EFFECTS = """cuda_device_count current_stream dump input jit parse poll_errors stats stream
+    synchronize""".split()
 
 
 class _ImpureError(Exception):
@@ -50,7 +50,7 @@ def _trusted() -> dict[int, object]:
     ours = [
         value
         for name, value in vars(tvjit).items()
-        if callable(value) and name not in _WITH_EFFECTS.split() and not name.startswith("_")
+        if callable(value) and name not in _WITH_EFFECTS and not name.startswith("_")
         if not isinstance(value, type)
     ]
     maths = [value for value in vars(math).values() if isinstance(value, BuiltinFunctionType)]

@@ -8,7 +8,15 @@ import functools
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType, SimpleNamespace
+from types import (
+    CellType,
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 _MISSING = object()
@@ -68,15 +76,23 @@ class _State:
 
     def _keep_attribute(self, owner: Any, name: str, get: Callable[[], Any]) -> None:
         setter = type if isinstance(owner, type) else object
-        self._keep(get, lambda value: setter.__setattr__(owner, name, value), lambda: setter.__delattr__(owner, name))
+        self._keep(
+            get, lambda value: setter.__setattr__(owner, name, value), lambda: setter.__delattr__(owner, name)
+        )
 
     def _keep_name(self, scope: Any, name: str) -> None:
         if isinstance(scope, type):
             self._keep_attribute(scope, name, lambda: vars(scope).get(name, _MISSING))
         else:
-            self._keep(lambda: scope.get(name, _MISSING), functools.partial(scope.__setitem__, name), lambda: scope.pop(name))
+            self._keep(
+                lambda: scope.get(name, _MISSING),
+                functools.partial(scope.__setitem__, name),
+                lambda: scope.pop(name),
+            )
 
-    def _keep_items(self, container: Any, items: Callable[[], list[Any]], refill: Callable[[list[Any]], Any]) -> None:
+    def _keep_items(
+        self, container: Any, items: Callable[[], list[Any]], refill: Callable[[list[Any]], Any]
+    ) -> None:
         before = items()
         self._open += before
 
@@ -96,7 +112,9 @@ class _State:
             pairs = lambda flat: value.update(zip(flat[::2], flat[1::2], strict=True))  # noqa: E731
             self._keep_items(value, lambda: [x for pair in value.items() for x in pair], pairs)
         elif issubclass(kind, (list, set, collections.deque)):
-            self._keep_items(value, lambda: list(value), value.update if issubclass(kind, set) else value.extend)
+            self._keep_items(
+                value, lambda: list(value), value.update if issubclass(kind, set) else value.extend
+            )
         elif issubclass(kind, tuple):
             self._open += value
         elif kind is CellType:
@@ -122,7 +140,9 @@ class _State:
                     self._open.append(vars(base).get("__call__"))
         elif kind.__module__ == "tvjit._jit":
             self._open.append(getattr(value, "_body", None))
-        if kind is SimpleNamespace or not (_is_library(kind.__module__) or issubclass(kind, (type, ModuleType))):
+        if kind is SimpleNamespace or not (
+            _is_library(kind.__module__) or issubclass(kind, (type, ModuleType))
+        ):
             self._visit_instance(value)
 
     def _visit_instance(self, value: Any) -> None:

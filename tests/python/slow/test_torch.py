@@ -35,7 +35,9 @@ def test_storage_moves_under_a_numpy_array():
         view[:2].tolist()
 
 
-@pytest.mark.parametrize("keep", [lambda t: t, lambda t: t[:], torch.Tensor.untyped_storage, torch.Tensor.numpy])
+@pytest.mark.parametrize(
+    "keep", [lambda t: t, lambda t: t[:], torch.Tensor.untyped_storage, torch.Tensor.numpy]
+)
 def test_a_value_is_copied_only_while_somebody_else_can_write(keep):
     source = torch.ones(2**16)
     x, kept = tvjit.asarray(source), keep(source)
@@ -99,7 +101,8 @@ def test_unaligned_tensor(take):
 
 
 @pytest.mark.parametrize(
-    "awkward", [torch.tensor([2j]).conj().imag, torch.frombuffer(bytearray(17), dtype=torch.float32, offset=1)]
+    "awkward",
+    [torch.tensor([2j]).conj().imag, torch.frombuffer(bytearray(17), dtype=torch.float32, offset=1)],
 )
 def test_a_write_into_a_hidden_copy_is_refused(awkward):
     with pytest.raises(ValueError, match="read-only copy"):
