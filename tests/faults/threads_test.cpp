@@ -87,6 +87,24 @@ TEST(Threads, WriteApartInOneTensor) {
   expect_each(rows, [](int64_t) { return kRounds; });
 }
 
+TEST(Threads, WriteInterleavedElementsOfOneTensor) {
+  constexpr int kRounds = 50;
+  // The longer columns are weighed against a copy, and the shorter just copied.
+  for (const int64_t rows : {4, 40'000}) {
+    const Tensor columns = full(DType::I32, {rows, kThreads}, 0).copy();
+    on_threads(kThreads, [&](int thread) {
+      const Tensor column = columns[{kAll, thread}];
+      for (int round = 1; round <= kRounds && !testing::Test::HasFailure(); ++round) {
+        const Tensor before = column * 2, next = column + 1;
+        column.assign(next);
+        expect_each(next, [&](int64_t) { return round; });
+        expect_each(before, [&](int64_t) { return 2 * round - 2; });
+      }
+    });
+    expect_each(columns, [](int64_t) { return kRounds; });
+  }
+}
+
 TEST(Threads, MayBeAtWorkDuringAFork) {
   const Tensor x = Tensor::from<int32_t>({9, 9}), large = full(DType::I32, {1 << 18}, 1).copy();
   const Function add([](std::span<const Tensor> in) { return Tensors{in[0] + in[1]}; });

@@ -6,7 +6,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 from tvjit import _core, _purity, _undo
 
@@ -84,10 +84,8 @@ class Function(_core._Jit):
 class _Method(functools.partial[Any]):
     """A function under `jit` with its `self`."""
 
-    func: Function
-
     def prepare(self, /, *args: Any, **kwargs: Any) -> int:
-        return self.func.prepare(*self.args, *args, **kwargs)
+        return cast(Function, self.func).prepare(*self.args, *args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("__name__", "__qualname__"):

@@ -33,9 +33,9 @@ _HARMLESS = tuple(
 _ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 # These lead to the interpreter's insides, or tell a stand-in from the tensor that it stands for.
 _TELLING = ("_", "gi_", "is_evaluated", "mro")
-_BUILTINS = """abs all any bool dict divmod enumerate filter float int isinstance len list map max min pow range
-    reversed round slice sorted str sum tuple zip AssertionError IndexError NotImplementedError RuntimeError
-    TypeError ValueError""".split()
+_BUILTINS = """abs all any bool dict divmod enumerate filter float int isinstance len list map max min pow
+    range reversed round slice sorted str sum tuple zip AssertionError IndexError NotImplementedError
+    RuntimeError TypeError ValueError""".split()
 _WITH_EFFECTS = """cuda_device_count current_stream dump input jit parse poll_errors stats stream
     synchronize""".split()
 
