@@ -20,7 +20,9 @@ constinit std::atomic<bool> is_stopped = false;
 [[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, [] { compiles_under_way = 0; });
 
 struct Errand {
-  std::packaged_task<void()> work;
+  std::function<void()> work;
+  std::exception_ptr error;
+  std::promise<void> done;
   std::atomic<bool> is_abandoned = false;
 };
 constinit thread_local const Errand* own_errand = nullptr;
@@ -46,11 +48,12 @@ void check_interrupt() {
 }
 
 void run_abandonable(std::function<void()> work) {
-  const auto errand = std::make_shared<Errand>(std::packaged_task<void()>(std::move(work)));
-  std::future<void> done = errand->work.get_future();
+  const auto errand = std::make_shared<Errand>(std::move(work));
+  const std::future<void> done = errand->done.get_future();
   start_on_large_stack([errand] {
     own_errand = errand.get();
-    errand->work();
+    errand->error = error_of(std::exchange(errand->work, nullptr));
+    errand->done.set_value();
   });
   try {
     while (done.wait_for(kPollInterval) == std::future_status::timeout) check_interrupt();
@@ -58,7 +61,7 @@ void run_abandonable(std::function<void()> work) {
     errand->is_abandoned = true;
     throw;
   }
-  done.get();
+  if (errand->error) std::rethrow_exception(std::exchange(errand->error, nullptr));
 }
 
 Compiling::Compiling() {

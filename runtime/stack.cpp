@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "compiler/support/fail.h"
+#include "runtime/system.h"
 #include "tvjit/binding.h"
 
 namespace tvjit {
@@ -71,11 +72,7 @@ class Spare {
  private:
   static void enter() {
     Spare& self = *entering;
-    try {
-      self.work_();
-    } catch (...) {
-      self.error_ = std::current_exception();
-    }
+    self.error_ = error_of(self.work_);
   }
 
   static inline constinit thread_local Spare* entering = nullptr;

@@ -26,6 +26,7 @@ struct Storage {
   std::atomic<int> exports = 0;           ///< Those that live, and through which it can be written.
   std::atomic<uint64_t> last_export = 0;  ///< Its number among `exports_made`.
   static inline constinit std::atomic<uint64_t> exports_made = 0;
+  std::atomic<uint32_t> argument_of = 0;  ///< The last loan that was given it.
   /// The last large copy that a value took, and of which address. The GraphLock guards these.
   std::weak_ptr<Storage> last_copy;
   uintptr_t last_copy_from = 0;

@@ -92,10 +92,15 @@ void start_on_large_stack(std::function<void()> work) {
 }
 
 void run_on_large_stack(llvm::function_ref<void()> work) {
-  const auto task = std::make_shared<std::packaged_task<void()>>(work);
-  std::future<void> done = task->get_future();
-  start_on_large_stack([task] { (*task)(); });
-  done.get();
+  std::exception_ptr error;
+  const auto done = std::make_shared<std::promise<void>>();
+  const std::future<void> end = done->get_future();
+  start_on_large_stack([&error, work, done] {
+    error = error_of(work);
+    done->set_value();
+  });
+  end.wait();
+  if (error) std::rethrow_exception(error);
 }
 
 bool start_daemon(void* (*run)(void*), void* argument) {

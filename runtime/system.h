@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <optional>
 #include <string>
@@ -19,6 +20,16 @@ int64_t environment_megabytes(const char* name, int64_t default_bytes);
 
 /// The folder of the shared library or program that holds this code.
 std::string library_folder();
+
+/// Runs `work`, and returns what it threw, if anything.
+inline std::exception_ptr error_of(llvm::function_ref<void()> work) {
+  try {
+    work();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
 
 /// Runs `work` on a thread with the deep stack that compilers need, waits for it, and throws what it threw.
 void run_on_large_stack(llvm::function_ref<void()> work);

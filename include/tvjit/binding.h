@@ -21,8 +21,8 @@ struct Interpreter {
   void (*run_long)(Work work) = nullptr;
   /// Runs work that the program has not asked for, on the stream that it has made current for a GPU.
   void (*run_on_stream)(Device device, Work work) = nullptr;
-  /// Throws if the user wants to stop. Compiles, long kernels and `save_npy` ask, but a write into a tensor
-  /// is finished once it has begun.
+  /// Throws if the user wants to stop. Compiles, long kernels and `save_npy` ask, but an update in place is
+  /// finished once it has begun.
   void (*check_interrupt)() = nullptr;
 };
 
@@ -55,6 +55,9 @@ TVJIT_API void refuse_writes(const Tensor& tensor, const char* message);
 /// its views are copies.
 TVJIT_API void make_element(const Tensor& value);
 TVJIT_API bool is_element(const Tensor& tensor);
+TVJIT_API bool is_view(const Tensor& tensor);
+/// False for what comes from `Tensor::input`.
+TVJIT_API bool has_elements(const Tensor& tensor);
 /// Whether it is a gather that stands where a view would, since its index or start was a tensor of rank 0.
 /// Writes into one are refused, since they would not reach its source.
 TVJIT_API bool stands_for_view(const Tensor& tensor);
@@ -72,17 +75,19 @@ TVJIT_API Tensor put_at(const Tensor& x, std::span<const Subscript> subscripts, 
 /// Whether a Function's body would act on a stand-in for `tensor` just as it would on the tensor itself.
 TVJIT_API bool is_plain_memory(const Tensor& tensor);
 
-/// While one lives, the starts of this thread's slices and its numbers beside `arange` are expected to differ
-/// the next time, so kernels do not count on them.
+/// While one lives, the starts of this thread's slices, or also its numbers beside `arange`, are expected to
+/// differ the next time, so kernels do not count on them.
 class TVJIT_API VaryingStarts {
  public:
-  explicit VaryingStarts(bool vary);
+  enum class Which : uint8_t { None, OfSlices, All };
+
+  explicit VaryingStarts(Which which);
   VaryingStarts(const VaryingStarts&) = delete;
   VaryingStarts& operator=(const VaryingStarts&) = delete;
   ~VaryingStarts();
 
  private:
-  bool previous_;
+  Which previous_;
 };
 
 /// One call of a function that runs each time. While it lasts, the values that this thread records read other
@@ -92,13 +97,16 @@ class TVJIT_API Loan {
   struct Options {
     /// Where the results go that follow their operands' device, if no argument has one.
     Device device;
-    /// Compiles, and changes no tensor. Nothing that is recorded has elements.
+    /// Readies the kernels for such a call, and leaves out its writes into memory that it has not made.
     bool is_rehearsal = false;
     /// As for `Function::call`.
     Tensor scratch;
+    /// For a function that may write by other means than tensors: whether it may write between these
+    /// addresses. Such memory is not lent.
+    std::function<bool(uintptr_t begin, uintptr_t end)> may_overwrite;
   };
 
-  /// `arguments` must outlive it. Loans do not nest.
+  /// Loans do not nest.
   Loan(std::span<const Tensor> arguments, Options options);
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;

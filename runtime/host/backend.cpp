@@ -13,6 +13,7 @@
 #include "runtime/host/thread_pool.h"
 #include "runtime/lazy.h"
 #include "runtime/stack.h"
+#include "runtime/system.h"
 #include "runtime/toolchain.h"
 
 namespace tvjit {
@@ -111,12 +112,8 @@ void run_interruptibly(const Launch& launch, RangeTask task) {
     for (; first < last && !has_stopped; first += step) {
       task(first, std::min(first + step, last));
       if (std::this_thread::get_id() != caller || Clock::now() - last_asked < kPollInterval) continue;
-      try {
-        check_interrupt();
-      } catch (...) {
-        interrupt = std::current_exception();
-        has_stopped = true;
-      }
+      interrupt = error_of(check_interrupt);
+      has_stopped = interrupt != nullptr;
       last_asked = Clock::now();
     }
   });

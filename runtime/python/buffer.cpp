@@ -132,6 +132,9 @@ void bind_buffer(nb::module_& module, TensorClass& tensor) {
         return borrowed.defined() ? nb::cast(std::move(borrowed)) : nb::object(nb::none());
       },
       "obj"_a.none(), "is_lent"_a, nb::sig("def _from_buffer(obj: object, is_lent: bool) -> Tensor | None"));
+  module.def(
+      "_is_held_once", [](const nb::list& holder) { return is_held_once(NB_LIST_GET_ITEM(holder.ptr(), 0)); },
+      nb::sig("def _is_held_once(holder: list[typing.Any], /) -> bool"));
   module.def("_to_numpy", to_numpy, "x"_a, nb::kw_only(), "only_reads"_a = false, "may_copy"_a = true,
              nb::sig("def _to_numpy(x: Tensor, *, only_reads: bool = False, may_copy: bool = True) "
                      "-> tvjit._types.NDArray"));

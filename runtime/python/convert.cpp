@@ -33,6 +33,10 @@ nb::handle interop_module() {
   return module;
 }
 
+bool has_attribute(nb::handle object, const char* name) {
+  return in_python([&] { return PyObject_HasAttrString(object.ptr(), name) != 0; });
+}
+
 nb::object call_method(nb::handle object, nb::handle name) {
   return in_python([&] { return object.attr(name)(); });
 }
@@ -89,20 +93,25 @@ bool is_numpy_scalar(nb::handle object) {
 
 bool is_array(nb::handle object) {
   PyObject* raw = object.ptr();
-  if (as_tensor(object) || NdArray::of(object)) return true;
+  if (as_tensor(object)) return true;
+  if (const NdArray* array = NdArray::of(object))
+    return array->dtype() || nb::cast<bool>(interop("holds_numbers", object));
   if (raw == Py_None || PyLong_Check(raw) || PyFloat_Check(raw) || PyBytes_Check(raw) ||
       PyUnicode_Check(raw) || is_numpy_scalar(object))
     return false;
   if (PyObject_CheckBuffer(raw)) return true;
   static const nb::handle name = PyUnicode_InternFromString("__dlpack__");
-  return !PyType_Check(raw) && nb::hasattr(object, name);
+  // An object that forwards its attributes to an array is not one.
+  const bool is_plain =
+      PyType_GetSlot(Py_TYPE(raw), Py_tp_getattro) == reinterpret_cast<void*>(PyObject_GenericGetAttr);
+  return nb::hasattr(is_plain ? object : object.type(), name);
 }
 
 bool is_array_like(nb::handle object) {
   PyObject* raw = object.ptr();
   return as_tensor(object) || PyLong_Check(raw) || PyObject_CheckBuffer(raw) || PyFloat_Check(raw) ||
          PyComplex_Check(raw) || is_list_or_tuple(object) || PyRange_Check(raw) ||
-         nb::hasattr(object, "__dlpack__") || nb::hasattr(object, "__array__");
+         has_attribute(object, "__dlpack__") || has_attribute(object, "__array__");
 }
 
 int64_t to_integer(nb::handle object) {
@@ -143,7 +152,8 @@ Device to_device(nb::handle object) { return Device::parse(nb::str(object).c_str
 
 Scalar to_scalar(nb::handle object) {
   std::optional<Scalar> number = as_number(object);
-  if (!number && nb::hasattr(object, "item")) number = as_number(object.attr("item")());
+  if (!number && NdArray::of(object)) interop("check_subclass", object);
+  if (!number && has_attribute(object, "item")) number = as_number(object.attr("item")());
   if (!number) nb::raise_type_error("expected a real number, not %s", nb::inst_name(object).c_str());
   return *number;
 }
@@ -180,7 +190,9 @@ Operand to_open_operand(nb::handle object) {
 }
 
 Tensor to_indices(nb::handle object, const Tensor& source) {
-  if (const Tensor* tensor = as_tensor(object)) return *tensor;
+  if (const Tensor* tensor = as_tensor(object);
+      tensor && (tensor->device().is_cuda() || !source.device().is_cuda()))
+    return *tensor;
   if (!source.device().is_cuda() && PyObject_CheckBuffer(object.ptr())) return to_tensor(object);
   return nb::cast<Tensor>(interop("indices", object, source.device().to_string().c_str()));
 }

@@ -18,6 +18,8 @@ nb::object interop(const char* name, const Arguments&... arguments) {
   return in_python([&] { return interop_module().attr(name)(arguments...); });
 }
 
+/// As `nb::hasattr`, which cannot let a daemon thread end in a `__getattr__`.
+bool has_attribute(nb::handle object, const char* name);
 /// Calls a method that takes no arguments, by its interned name.
 nb::object call_method(nb::handle object, nb::handle name);
 
@@ -58,7 +60,7 @@ const Tensor* as_tensor(nb::handle object);
 /// A Python bool, int or float. NumPy's scalars are none of these, since they have a type of their own.
 std::optional<Scalar> as_number(nb::handle object);
 bool is_numpy_scalar(nb::handle object);
-/// Whether `object` is surely one array, and no scalar of NumPy's.
+/// Whether `object` is surely one array of numbers, and no scalar of NumPy's.
 bool is_array(nb::handle object);
 /// Whether `to_tensor` knows the type of `object`.
 bool is_array_like(nb::handle object);
@@ -84,7 +86,7 @@ struct OpenNumber {
 const OpenNumber* as_open_number(nb::handle object);
 /// As `to_operand`, for an operation that treats a weak tensor just as it does a number.
 Operand to_open_operand(nb::handle object);
-/// Indices into `source`, moved to its device if another library has them on the host.
+/// Indices into `source`, moved to its device if they are on the host.
 Tensor to_indices(nb::handle object, const Tensor& source);
 /// Values to store in `destination`. As in NumPy, a list is read as its type.
 Operand to_values(nb::handle object, const Tensor& destination);

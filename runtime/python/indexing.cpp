@@ -29,7 +29,7 @@ Subscript to_subscript(nb::handle item, X source) {
   if (raw == Py_None) return kNewAxis;
   if (raw == Py_Ellipsis) return kEllipsis;
   // An array of rank 0 has `__index__` too, but gathers.
-  if (PyLong_CheckExact(raw) || (PyIndex_Check(raw) && !PyBool_Check(raw) && !nb::hasattr(item, "__len__")))
+  if (PyLong_CheckExact(raw) || (PyIndex_Check(raw) && !PyBool_Check(raw) && !has_attribute(item, "__len__")))
     return position_of(raw);
   if (!is_array_like(item))
     throw IndexError(
@@ -49,7 +49,7 @@ std::vector<Subscript> to_subscripts(nb::handle key, X source) {
 Tensor get_item(X x, nb::handle key) {
   const std::vector<Subscript> subscripts = to_subscripts(key, x);
   Tensor selected = x[subscripts];
-  const auto holds = [&]<class Kind>(Kind /*kind*/) {
+  const auto holds = [&]<class Kind>(const Kind& /*kind*/) {
     return std::ranges::any_of(subscripts,
                                [](const Subscript& item) { return std::holds_alternative<Kind>(item); });
   };
@@ -70,7 +70,10 @@ Tensor take(X x, ArrayLike index, std::optional<int> axis, std::string_view mode
 }
 
 Tensor take_along_axis(X x, ArrayLike index, std::optional<int> axis) {
-  return (axis ? x : x.flatten()).take_along_axis(to_indices(index, x), axis.value_or(0));
+  const Tensor indices = to_indices(index, x);
+  if (axis || indices.rank() != 1 || !is_integer(indices.dtype()))
+    return (axis ? x : x.flatten()).take_along_axis(indices, axis.value_or(0));
+  return x.take(indices);
 }
 
 Tensor put_by_key(X x, nb::handle key, nb::handle values, bool adds, std::string_view mode, bool unique) {

@@ -27,8 +27,11 @@ struct Guard {
 /// `_examine()`, which gives the guards, or None if the body must always run.
 class Jit {
  public:
-  Jit(nb::handle body, nb::handle statics, Device device, bool takes_out, bool takes_scratch)
-      : function_{body, statics, device}, takes_out_(takes_out), takes_scratch_(takes_scratch) {}
+  Jit(nb::handle body, nb::handle statics, Device device, nb::handle may_overwrite, bool takes_out,
+      bool takes_scratch)
+      : function_{body, statics, device, may_overwrite},
+        takes_out_(takes_out),
+        takes_scratch_(takes_scratch) {}
 
   nb::object call(nb::handle self, const nb::tuple& arguments, const nb::dict& keywords, bool prepares) {
     static const nb::handle out_name = PyUnicode_InternFromString("out"),
@@ -47,16 +50,20 @@ class Jit {
     return recordings ? recordings->run(call) : run_body(call);
   }
 
+  /// Whether the body itself would become a method.
+  [[nodiscard]] bool binds() const { return PyType_GetSlot(Py_TYPE(function_.body.ptr()), Py_tp_descr_get); }
+
  private:
   void examine(nb::handle self) {
     guards_.clear();
     recordings_.reset();
-    if (++examinations_ > kMostExaminations) return;
-    const nb::object found = in_python([&] { return self.attr("_examine")(); });
+    const nb::object found =
+        ++examinations_ > kMostExaminations ? nb::none() : in_python([&] { return self.attr("_examine")(); });
     // Another thread may have been here meanwhile.
     guards_.clear();
     recordings_.reset();
     self.attr("_guards") = found;
+    function_.computes_starts = found.is_none() && nb::cast<bool>(self.attr("_computes_starts"));
     if (found.is_none()) return;
     for (const nb::handle guard : found) {
       const auto part = [&](int k) { return nb::handle(NB_TUPLE_GET_ITEM(guard.ptr(), k)); };
@@ -94,7 +101,8 @@ PyObject* call_slot(PyObject* self, PyObject* arguments, PyObject* keywords) {
 nb::handle method_type;
 
 PyObject* bind_slot(PyObject* self, PyObject* instance, PyObject* /*type*/) {
-  if (!instance || instance == Py_None) return Py_NewRef(self);
+  if (!instance || instance == Py_None || !nb::inst_ready(self) || !nb::inst_ptr<Jit>(self)->binds())
+    return Py_NewRef(self);
   return PyObject_CallFunctionObjArgs(method_type.ptr(), self, instance, nullptr);
 }
 
@@ -124,7 +132,8 @@ void bind_jit(nb::module_& module) {
                                       {}};
   module.def("_set_method_type", [](nb::handle type) { method_type = type.inc_ref(); });
   nb::class_<Jit>(module, "_Jit", nb::type_slots(slots))
-      .def(nb::init<nb::handle, nb::handle, Device, bool, bool>())
+      .def(nb::init<nb::handle, nb::handle, Device, nb::handle, bool, bool>(), "body"_a, "statics"_a,
+           "device"_a, "may_overwrite"_a.none(), "takes_out"_a, "takes_scratch"_a)
       .def(
           "_prepare",
           [](Self self, const nb::args& arguments, const nb::kwargs& keywords) {

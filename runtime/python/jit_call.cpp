@@ -1,56 +1,40 @@
 #include "runtime/python/jit_call.h"
 
+#include "runtime/python/lending.h"
 #include "runtime/python/numbers.h"
-#include "runtime/python/tree.h"
 
 namespace tvjit::python {
 namespace {
 
-/// Puts tensors in the place of the arrays among the arguments.
-class Importer final : public Rebuilder {
+/// Makes fresh tensors of the arrays that a function returns. A container that it has not made is its
+/// caller's.
+class Results final : public Editor {
  public:
-  nb::object import(nb::handle value, bool is_static) {
-    is_static_ = is_static;
-    const nb::handle known = stand_ins.find(value);
-    return known.is_valid() ? nb::borrow(known) : rebuild(value);
-  }
-
-  StandIns stand_ins;
-  std::vector<Tensor> tensors;
-  bool has_integers = false;
+  explicit Results(Loan* loan) : loan_(loan) { spares_shared = true; }
 
  private:
   nb::object on_leaf(nb::handle leaf) override {
-    if (const Tensor* tensor = as_tensor(leaf)) {
-      tensors.push_back(*tensor);
-    } else if (is_array(leaf)) {
-      if (const nb::handle known = stand_ins.find(leaf); known.is_valid()) return nb::borrow(known);
-      nb::object imported = nb::cast(tensors.emplace_back(to_tensor(leaf)));
-      stand_ins.add(leaf, imported);
-      return imported;
-    } else {
-      has_integers |= !is_static_ && PyIndex_Check(leaf.ptr()) && !PyBool_Check(leaf.ptr());
-    }
-    return {};
-  }
-  void on_copy(nb::handle container, nb::handle copy) override { stand_ins.add(container, copy); }
-
-  bool is_static_ = false;
-};
-
-/// `results` with each array replaced by what `change` gives for its tensor, if anything.
-template <class Change>
-nb::object map_tensors(nb::handle results, const Change& change) {
-  return map_leaves(results, [&](nb::handle leaf) {
-    if (!is_array(leaf)) return nb::object();
+    if (!is_array(leaf)) return {};
     const Tensor* own = as_tensor(leaf);
     const Tensor imported = own ? Tensor() : to_tensor(leaf);
-    const Tensor& tensor = own ? *own : imported;
-    const std::optional<Tensor> changed = change(tensor);
-    const Tensor& result = changed ? *changed : tensor;
-    if (result.rank() == 0) make_element(result);
-    return own && !changed ? nb::object() : nb::cast(result);
-  });
+    const Tensor& value = own ? *own : imported;
+    if (std::optional<Tensor> copy = loan_ ? loan_->add_result(value) : value.astype(value.dtype()))
+      return nb::cast(as_element(std::move(*copy)));
+    return own ? nb::object() : nb::cast(imported);
+  }
+
+  Loan* loan_;
+};
+
+Loan::Options options_for(const JitCall& call) {
+  Loan::Options options{call.function.device, call.prepares};
+  if (call.scratch.is_valid()) options.scratch = to_tensor(call.scratch);
+  if (const nb::handle ask = call.function.may_overwrite; !ask.is_none())
+    options.may_overwrite = [ask](uintptr_t begin, uintptr_t end) {
+      const WithGil gil;
+      return nb::cast<bool>(in_python([&] { return ask(begin, end); }));
+    };
+  return options;
 }
 
 }  // namespace
@@ -68,41 +52,31 @@ std::vector<Tensor> JitCall::arranged(nb::handle results) const {
 }
 
 nb::object run_body(const JitCall& call) {
-  Importer importer;
+  Lending lending(/*makes_up_inputs=*/call.prepares);
   const auto given = call.changed_arguments(
-      [&](nb::handle value, bool is_static) { return importer.import(value, is_static); });
+      [&](nb::handle value, bool is_static) { return lending.lend(value, is_static); });
   const std::vector<Tensor> outputs =
-      call.out.is_valid() ? outputs_in(call.out, Terms::Shared) : std::vector<Tensor>();
-  importer.tensors.insert(importer.tensors.end(), outputs.begin(), outputs.end());
+      call.out.is_valid() ? outputs_in(lending.lend(call.out, true), Terms::Shared) : std::vector<Tensor>();
 
   // Inside another function under `jit`, this one only adds to the graph.
   std::optional<Loan> loan;
   std::optional<VaryingStarts> varying;
   if (!Loan::is_open() || call.prepares) {
-    loan.emplace(importer.tensors,
-                 Loan::Options{call.function.device, call.prepares,
-                               call.scratch.is_valid() ? to_tensor(call.scratch) : Tensor()});
-    varying.emplace(importer.has_integers);
+    using Which = VaryingStarts::Which;
+    loan.emplace(lending.tensors, options_for(call));
+    varying.emplace(lending.has_integers            ? Which::All
+                    : call.function.computes_starts ? Which::OfSlices
+                                                    : Which::None);
   }
 
-  nb::object results;
-  try {
-    results = call.call_body(given);
-  } catch (const nb::python_error&) {
-    importer.stand_ins.write_back();
-    throw;
-  }
-  importer.stand_ins.write_back();
-
+  nb::object results = call.call_body(given);
   if (call.out.is_valid()) {
     std::vector<Tensor> values = call.arranged(std::exchange(results, nb::borrow(call.out)));
     Streams streams;
     for (const Tensor& output : outputs) streams.add(output.device());
     streams.run([&] { store_results(std::move(values), outputs); });
   } else {
-    results = map_tensors(results, [&](const Tensor& value) {
-      return loan ? loan->add_result(value) : value.astype(value.dtype());
-    });
+    results = Results(loan ? &*loan : nullptr).edit(results);
   }
   if (loan) loan->finish();
   return call.prepares ? nb::int_(loan->scratch_bytes()) : results;

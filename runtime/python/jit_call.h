@@ -13,6 +13,10 @@ struct Jitted {
   nb::handle body;
   nb::handle statics;  ///< The set of the positions and names of the static arguments.
   Device device;
+  /// None, or says whether the running body has a statement that writes between two addresses.
+  nb::handle may_overwrite;
+  /// Whether the body has state, and a subscript that is no constant.
+  bool computes_starts = false;
 };
 
 /// One call, or one `prepare`.

@@ -13,6 +13,8 @@ template <class E>
 void translate(nb::handle (*type)()) {
   nb::register_exception_translator(
       [](const std::exception_ptr& thrown, void* find) {
+        // Only the unwinding of a daemon thread as Python exits is no exception of C++.
+        if (!thrown) sleep_for_ever();
         try {
           std::rethrow_exception(thrown);
         } catch (const E& error) {

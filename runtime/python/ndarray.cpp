@@ -13,13 +13,13 @@ const NdArray* NdArray::of(nb::handle object) {
 
 bool NdArray::is_plain() const { return head.ob_type == ndarray_type.get(); }
 
-int64_t NdArray::reach() const {
-  int64_t bytes = 0;
+int64_t NdArray::bytes() const {
+  int64_t most = 0;
   for (int axis = 0; axis < rank; ++axis) {
-    if (extents[axis] == 0) return -1;
-    bytes += std::abs(strides[axis]) * (extents[axis] - 1);
+    if (extents[axis] == 0) return 0;
+    most = std::max(most, strides[axis] * extents[axis]);
   }
-  return bytes;
+  return most;
 }
 
 std::optional<DType> NdArray::dtype() const {

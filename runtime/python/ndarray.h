@@ -14,8 +14,8 @@ struct NdArray {
   /// Whether it is of no subclass.
   [[nodiscard]] bool is_plain() const;
   [[nodiscard]] bool can_be_written() const { return (flags & (Writeable | WarnsOnWrite)) == Writeable; }
-  /// The bytes from the first element to the last.
-  [[nodiscard]] int64_t reach() const;
+  /// For an array that owns its memory, and so has no gaps.
+  [[nodiscard]] int64_t bytes() const;
   /// Nothing if tvjit lacks the type, or if its bytes are swapped.
   [[nodiscard]] std::optional<DType> dtype() const;
 

@@ -73,7 +73,9 @@ nb::object as_index(const Tensor& x) {
 
 Py_hash_t hash(const Tensor& x) {
   if (!is_element(x)) throw TypeError("unhashable type: 'Tensor'");
-  return nb::hash(item(x));
+  // Python hashes a NaN by where it is, and this one is made anew.
+  const nb::object number = item(x);
+  return PyFloat_Check(number.ptr()) && std::isnan(PyFloat_AsDouble(number.ptr())) ? 0 : nb::hash(number);
 }
 
 nb::object format(nb::pointer_and_handle<Tensor> x, const nb::str& spec) {

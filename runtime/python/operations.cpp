@@ -20,7 +20,7 @@ PadWidth width_of(nb::handle pair) {
 
 /// As in NumPy: a pair for each axis, or one pair or number for all.
 std::vector<PadWidth> widths_of(nb::handle widths) {
-  const auto is_sequence = [](nb::handle object) { return nb::hasattr(object, "__len__"); };
+  const auto is_sequence = [](nb::handle object) { return has_attribute(object, "__len__"); };
   if (!is_sequence(widths) || (nb::len(widths) > 0 && !is_sequence(widths[0]))) return {width_of(widths)};
   std::vector<PadWidth> result;
   for (const nb::handle pair : widths) result.push_back(width_of(pair));
@@ -178,9 +178,8 @@ void bind_operations(nb::module_& module, TensorClass& tensor) {
   bind_pieces(module, tensor);
   tensor
       .def(
-          "astype",
-          [](X x, DType dtype) { return is_element(x) ? as_element(x.astype(dtype)) : x.astype(dtype); },
-          "dtype"_a, "Casts the elements. A float saturates when it becomes an integer, and NaN gives 0.")
+          "astype", [](X x, DType dtype) { return like(x, x.astype(dtype)); }, "dtype"_a,
+          "Casts the elements. A float saturates when it becomes an integer, and NaN gives 0.")
       .def("bitcast", &Tensor::bitcast, "dtype"_a,
            "The same bytes as another type. A change of width rescales the last axis.");
 }

@@ -1,4 +1,5 @@
 // Skipping the body of a function under `jit`.
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -42,6 +43,7 @@ class Signature final : public Rebuilder {
   std::vector<Tensor> outputs;
   bool is_complete = true;  ///< Whether they tell all that the body could see.
   bool has_numbers = false, has_integers = false;
+  bool has_open_slice = false;  ///< No stand-in can be one.
 
  private:
   template <class T>
@@ -53,7 +55,7 @@ class Signature final : public Rebuilder {
   void add_constant(nb::handle value) {
     PyObject* raw = value.ptr();
     if (raw == Py_None || raw == Py_Ellipsis || PyBool_Check(raw) || is_dtype(value)) {
-      add('c', raw);
+      add('c', reinterpret_cast<uintptr_t>(raw));
     } else if (PyFloat_CheckExact(raw)) {
       add('f', PyFloat_AsDouble(raw));
     } else if (const std::optional<int64_t> integer = small_integer(value)) {
@@ -92,9 +94,15 @@ class Signature final : public Rebuilder {
       const Tensor* own = as_tensor(leaf);
       is_complete &= !own || is_plain_memory(*own);
       Tensor tensor = own ? *own : to_tensor(leaf, Terms::ForOneCall);
+      // A Function has one device, but indices may come from the host.
+      is_complete &= device_.value_or(tensor.device()) == tensor.device();
+      device_ = tensor.device();
       is_out_ ? outputs.push_back(std::move(tensor)) : operands.push_back(std::move(tensor));
     } else {
       is_complete &= !is_out_ || leaf.is_none();
+      has_integers |= !is_static_ && PySlice_Check(leaf.ptr());
+      has_numbers |= has_integers;
+      has_open_slice |= !fixes_numbers_ && PySlice_Check(leaf.ptr());
       add_constant(leaf);
     }
     return {};
@@ -104,12 +112,16 @@ class Signature final : public Rebuilder {
     PyObject* raw = container.ptr();
     // A named tuple may have methods of any kind.
     is_complete &= PyTuple_CheckExact(raw) || !PyTuple_Check(raw);
+    // Copies of one list would be two.
+    is_complete &= PyTuple_Check(raw) || containers_.insert(raw).second;
     add(PyTuple_Check(raw) ? '(' : PyList_Check(raw) ? '[' : '{', nb::len(container));
     if (PyDict_Check(raw))
       for (const auto [name, value] : nb::borrow<nb::dict>(container)) add_constant(name);
   }
 
   bool is_static_ = false, fixes_numbers_ = false, is_out_ = false;
+  std::optional<Device> device_;
+  std::set<PyObject*> containers_;
 };
 
 /// Puts a Function's stand-ins in the place of the operands, in copies of all containers.
@@ -118,17 +130,25 @@ class Substituter final : public Rebuilder {
   explicit Substituter(std::span<const Tensor> tensors)
       : Rebuilder(/*copies_all=*/true), next_(tensors.begin()) {}
 
+  /// Whether the body has changed a list or dict, or has it among its `results`. A recording would do
+  /// neither.
+  [[nodiscard]] bool have_containers_been_used(nb::handle results) const {
+    return !copies_.empty() && nb::cast<bool>(interop("have_been_used", copies_, results));
+  }
+
   bool fixes_numbers = false;
-  StandIns copies;
 
  private:
   nb::object on_leaf(nb::handle leaf) override {
     if (is_array(leaf)) return nb::cast(*next_++);
     return is_number(leaf) && !fixes_numbers ? nb::cast(OpenNumber{*next_++}) : nb::object();
   }
-  void on_copy(nb::handle container, nb::handle copy) override { copies.add(container, copy); }
+  void on_copy(nb::handle /*container*/, nb::handle copy) override {
+    if (!PyTuple_Check(copy.ptr())) copies_.append(nb::make_tuple(copy, copy.attr("copy")()));
+  }
 
   std::span<const Tensor>::iterator next_;
+  nb::list copies_;  ///< Each with what it first held.
 };
 
 /// The recordings for calls with one key, which differ in the types, shapes and strides of their arrays.
@@ -161,10 +181,12 @@ std::vector<Tensor> Variant::record(std::span<const Tensor> tensors) {
     substituter.fixes_numbers = is_static || numbers == Numbers::Fixed;
     return substituter.rebuild(value);
   });
-  const VaryingStarts varying(numbers == Numbers::Fixed && signature->has_integers);
+  const VaryingStarts varying(numbers == Numbers::Fixed && signature->has_integers
+                                  ? VaryingStarts::Which::All
+                                  : VaryingStarts::Which::None);
   try {
     const nb::object results = call->call_body(given);
-    if (substituter.copies.have_changed()) throw Unrecordable();
+    if (substituter.have_containers_been_used(results)) throw Unrecordable();
     return call->out.is_valid() ? call->arranged(results) : split(results);
   } catch (const nb::python_error& error) {
     // Where its arrays overlap, a Function runs the body on them, and that cannot be done again.
@@ -249,6 +271,7 @@ nb::object Recordings::run(const JitCall& call) {
   for (const Numbers numbers : {Numbers::Open, Numbers::Fixed}) {
     const Signature signature(call, numbers);
     if (!signature.is_complete) break;
+    if (signature.has_open_slice) continue;
     if (const State::Entry variant = state_->find(call, signature, numbers);
         variant && !variant->is_unrecordable) {
       try {

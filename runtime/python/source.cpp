@@ -12,15 +12,17 @@ nb::object storage_of(nb::handle tensor) {
   return call_method(tensor, name);
 }
 
-/// Whether a chain of NumPy's views, down to the array that owns their memory, has no holder but the first's.
-bool is_held_once(nb::handle first) {
-  const NdArray* array = NdArray::of(first);
-  for (; array && array->head.ob_refcnt == 1 && !array->weak_references; array = NdArray::of(array->base))
+}  // namespace
+
+bool is_held_once(nb::handle object) {
+  for (; Py_REFCNT(object.ptr()) == 1; object = NdArray::of(object)->base) {
+    const NdArray* array = NdArray::of(object);
+    if (!array) return PyBytes_CheckExact(object.ptr());
+    if (array->weak_references) return false;
     if (!array->base) return (array->flags & NdArray::OwnsData) != 0;
+  }
   return false;
 }
-
-}  // namespace
 
 Source::~Source() {
   if (!nb::is_alive()) return;
@@ -42,12 +44,18 @@ void Source::attach(const Tensor& tensor, nb::handle array, Terms terms) {
 
 bool Source::find_owner(nb::handle array) {
   nb::object owner = nb::borrow(array);
+  // An unpickled array writes into the bytes that it was read from.
+  bool is_writable = false;
+  static LoadedType strided_view{"numpy.lib._stride_tricks_impl", "DummyArray"};
   for (;;) {
     if (const NdArray* link = NdArray::of(owner)) {
+      is_writable |= (link->flags & NdArray::Writeable) != 0;
       if (!link->base) return base_ = owner.ptr(), true;
       owner = nb::borrow(link->base);
     } else if (PyMemoryView_Check(owner.ptr())) {
       owner = owner.attr("obj");
+    } else if (strided_view.has(owner)) {
+      owner = owner.attr("base");
     } else {
       break;
     }
@@ -61,16 +69,17 @@ bool Source::find_owner(nb::handle array) {
     }
     return true;
   }
+  if (PyBytes_Check(owner.ptr())) return is_writable;
   // NumPy does not keep a mapping open for the arrays that are made over it.
   if (!view.obj && PyObject_CheckBuffer(owner.ptr()) &&
       PyObject_GetBuffer(owner.ptr(), &view, PyBUF_FULL_RO) != 0)
     PyErr_Clear();
   static LoadedType jax_array{"jaxlib._jax", "ArrayImpl"};
-  return !PyBytes_Check(owner.ptr()) && !jax_array.has(owner);
+  return is_writable || !jax_array.has(owner);
 }
 
 Source::Place Source::place() const {
-  if (base_) return {reinterpret_cast<uintptr_t>(NdArray::of(base_)->data), NdArray::of(base_)->reach()};
+  if (base_) return {reinterpret_cast<uintptr_t>(NdArray::of(base_)->data), NdArray::of(base_)->bytes()};
   if (!storage_) return {};
   static const nb::handle address = PyUnicode_InternFromString("data_ptr"),
                           bytes = PyUnicode_InternFromString("nbytes");

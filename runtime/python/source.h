@@ -7,6 +7,9 @@
 
 namespace tvjit::python {
 
+/// Whether there is just one reference to a NumPy array, and no other way to its memory.
+bool is_held_once(nb::handle object);
+
 /// A hold on the memory of another library's array, which knows who else can reach that. Any thread may let
 /// it go.
 class Source final : public Lender {

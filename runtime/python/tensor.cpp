@@ -2,7 +2,7 @@
 #include <nanobind/stl/string.h>
 
 #include "runtime/python/bind.h"
-#include "runtime/python/work.h"
+#include "runtime/python/numbers.h"
 
 namespace tvjit::python {
 namespace {
@@ -23,7 +23,7 @@ Tensor moved(const Tensor& x, Device device) {
   Streams streams;
   streams.add(x.device());
   streams.add(device);
-  return streams.run([&] { return x.to(device); });
+  return like(x, streams.run([&] { return x.to(device); }));
 }
 
 Tensor copied(const Tensor& x) {
@@ -77,11 +77,13 @@ void bind_evaluation(nb::module_& module, TensorClass& tensor) {
       .def("copy", copied, "Evaluated into fresh row-major memory.")
       .def("to", moved, "device"_a, "This tensor if it is on `device`, else a copy there.")
       .def("to_device", moved, "device"_a, "As `to`.")
-      .def("__copy__", copied)
-      .def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return copied(x); })
+      .def("__copy__", [](const Tensor& x) { return like(x, copied(x)); })
+      .def("__deepcopy__", [](const Tensor& x, nb::handle /*memo*/) { return like(x, copied(x)); })
       .def(
-          "__reduce__", [](nb::handle self) { return interop("reduce", self); },
+          "__reduce__",
+          [](nb::pointer_and_handle<Tensor> x) { return interop("reduce", x.h, is_element(*x.p)); },
           nb::sig("def __reduce__(self) -> tuple[typing.Any, ...]"));
+  module.def("_is_view", is_view);
   module.def("eval", eval_together,
              nb::sig("def eval(*tensors: Tensor | collections.abc.Iterable[Tensor]) -> None"),
              "Evaluates several tensors together, so that shared work is done once.");

@@ -7,8 +7,8 @@ namespace {
 constexpr int kMostDepth = 16;
 
 bool is_named_tuple(nb::handle object) {
-  return PyTuple_Check(object.ptr()) && nb::hasattr(object.type(), "_make") &&
-         nb::hasattr(object.type(), "_fields");
+  return PyTuple_Check(object.ptr()) && has_attribute(object.type(), "_make") &&
+         has_attribute(object.type(), "_fields");
 }
 
 nb::object checked(PyObject* made) {
@@ -16,29 +16,32 @@ nb::object checked(PyObject* made) {
   return nb::steal(made);
 }
 
-/// The items of a list, or the keys and then the values of a dict, as they are now.
-nb::object items_of(nb::handle container) {
-  if (!PyDict_CheckExact(container.ptr())) return checked(PySequence_List(container.ptr()));
-  return checked(PyDict_Keys(container.ptr())) + checked(PyDict_Values(container.ptr()));
+nb::object same_kind_of_tuple(nb::handle original, nb::object items) {
+  return PyTuple_CheckExact(original.ptr()) ? items
+                                            : in_python([&] { return original.type().attr("_make")(items); });
 }
 
 }  // namespace
 
-/// The containers around an object. One that holds itself is a leaf there.
-struct Rebuilder::Path {
+/// The containers around an object.
+struct Path {
+  /// Whether to look inside `tree`. One that holds itself is a leaf there.
+  static bool goes_on(const Path* path, nb::handle tree) {
+    for (int depth = 1; path; path = path->outer, ++depth)
+      if (path->container.is(tree) || depth == kMostDepth) return false;
+    return true;
+  }
+
   nb::handle container;
   const Path* outer;
+  bool is_shared = false;
 };
 
 nb::object Rebuilder::visit(nb::handle tree, const Path* outer) {
   PyObject* raw = tree.ptr();
   const bool is_tuple = PyTuple_CheckExact(raw), is_list = PyList_CheckExact(raw),
              is_dict = PyDict_CheckExact(raw);
-  bool is_leaf = !is_tuple && !is_list && !is_dict && !is_named_tuple(tree);
-  int depth = 0;
-  for (const Path* path = outer; path && !is_leaf; path = path->outer)
-    is_leaf = path->container.is(tree) || ++depth == kMostDepth;
-  if (is_leaf) {
+  if ((!is_tuple && !is_list && !is_dict && !is_named_tuple(tree)) || !Path::goes_on(outer, tree)) {
     nb::object changed = on_leaf(tree);
     return changed.is_valid() ? changed : nb::borrow(tree);
   }
@@ -63,48 +66,57 @@ nb::object Rebuilder::visit(nb::handle tree, const Path* outer) {
     const nb::object values = std::exchange(copy, nb::dict());
     for (Py_ssize_t k = 0; k < count; ++k)
       copy[nb::handle(NB_LIST_GET_ITEM(keys.ptr(), k))] = nb::handle(NB_TUPLE_GET_ITEM(values.ptr(), k));
-  } else if (!is_tuple) {
-    copy = is_list ? checked(PySequence_List(copy.ptr()))
-                   : in_python([&] { return tree.type().attr("_make")(copy); });
+  } else {
+    copy = is_list ? checked(PySequence_List(copy.ptr())) : same_kind_of_tuple(tree, copy);
   }
-  if (outer || !is_tuple) on_copy(tree, copy);
+  on_copy(tree, copy);
   return copy;
 }
 
-void StandIns::add(nb::handle original, nb::handle copy) {
-  const bool can_change = PyList_CheckExact(copy.ptr()) || PyDict_CheckExact(copy.ptr());
-  entries_.push_back({nb::borrow(original), nb::borrow(copy), can_change ? items_of(copy) : nb::object()});
-}
-
-nb::handle StandIns::find(nb::handle original) const {
-  const auto found =
-      std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.original.is(original); });
-  return found == entries_.end() ? nb::handle() : nb::handle(found->copy);
-}
-
-bool StandIns::Entry::has_changed() const {
-  if (!items.is_valid()) return false;
-  const auto before = nb::borrow<nb::list>(items), now = nb::borrow<nb::list>(items_of(copy));
-  return before.size() != now.size() || !std::equal(before.begin(), before.end(), now.begin(),
-                                                    [](nb::handle a, nb::handle b) { return a.is(b); });
-}
-
-bool StandIns::have_changed() const { return std::ranges::any_of(entries_, &Entry::has_changed); }
-
-void StandIns::write_back() const {
-  const auto callers = [&](nb::handle item) {
-    const auto found =
-        std::ranges::find_if(entries_, [&](const Entry& entry) { return entry.copy.is(item); });
-    return found == entries_.end() ? item : nb::handle(found->original);
-  };
-  for (const Entry& entry : entries_) {
-    if (!entry.has_changed()) continue;
-    entry.original.attr("clear")();
-    if (PyList_CheckExact(entry.copy.ptr()))
-      for (const nb::handle item : entry.copy) nb::borrow<nb::list>(entry.original).append(callers(item));
-    else
-      for (const auto [key, item] : nb::borrow<nb::dict>(entry.copy)) entry.original[key] = callers(item);
+void replace_items(nb::handle container, const std::function<nb::object(const nb::object&)>& change) {
+  PyObject* raw = container.ptr();
+  if (PyList_Check(raw)) {
+    for (Py_ssize_t k = 0; k < PyList_Size(raw); ++k) {
+      const nb::object item = nb::borrow(PyList_GetItem(raw, k));
+      if (nb::object now = change(item); !now.is(item) && k < PyList_Size(raw))
+        PyList_SetItem(raw, k, now.release().ptr());
+    }
+    return;
   }
+  for (const nb::handle key : nb::borrow<nb::list>(checked(PyDict_Keys(raw)))) {
+    const nb::object item = nb::borrow(PyDict_GetItem(raw, key.ptr()));
+    if (const nb::object now = item.is_valid() ? change(item) : item; !now.is(item))
+      PyDict_SetItem(raw, key.ptr(), now.ptr());
+  }
+}
+
+nb::object Editor::visit(const nb::object& tree, const Path* outer) {
+  PyObject* raw = tree.ptr();
+  const bool is_tuple = PyTuple_CheckExact(raw) || is_named_tuple(tree);
+  if ((!is_tuple && !PyList_Check(raw) && !PyDict_Check(raw)) || !Path::goes_on(outer, tree)) {
+    nb::object changed = on_leaf(tree);
+    return changed.is_valid() ? changed : tree;
+  }
+  // One reference is `tree`, and one that of the container around it.
+  const Path path{tree, outer, outer ? outer->is_shared || Py_REFCNT(raw) > 2 : Py_REFCNT(raw) > 1};
+  if (!is_tuple) {
+    if (spares_shared && path.is_shared) return tree;
+    replace_items(tree, [&](const nb::object& item) {
+      nb::object now = visit(item, &path);
+      on_item(tree, item, now);
+      return now;
+    });
+    return tree;
+  }
+  nb::object copy = checked(PyTuple_New(NB_TUPLE_GET_SIZE(raw)));
+  bool has_changed = false;
+  for (Py_ssize_t k = 0; k < NB_TUPLE_GET_SIZE(raw); ++k) {
+    const nb::object item = nb::borrow(NB_TUPLE_GET_ITEM(raw, k));
+    nb::object now = visit(item, &path);
+    has_changed |= !now.is(item);
+    NB_TUPLE_SET_ITEM(copy.ptr(), k, now.release().ptr());
+  }
+  return has_changed ? same_kind_of_tuple(tree, std::move(copy)) : tree;
 }
 
 std::vector<Tensor> outputs_in(nb::handle out, Terms terms) {

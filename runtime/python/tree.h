@@ -1,11 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "runtime/python/convert.h"
 
 /// Arguments and results that are nested in tuples, named tuples, lists and dicts. All else is a leaf.
 namespace tvjit::python {
+
+struct Path;
 
 /// Rebuilds a tree around other leaves, and leaves the original as it is.
 class Rebuilder {
@@ -25,7 +28,6 @@ class Rebuilder {
   virtual void on_copy(nb::handle /*container*/, nb::handle /*copy*/) {}
 
  private:
-  struct Path;
   nb::object visit(nb::handle tree, const Path* outer);
 
   bool copies_all_;
@@ -42,27 +44,30 @@ nb::object map_leaves(nb::handle tree, const Change& change, bool copies_all = f
   return Mapper(change, copies_all).rebuild(tree);
 }
 
-/// The copies of containers that a function is given in place of its caller's.
-class StandIns {
+/// Changes the leaves of a tree where they are, so that its lists and dicts stay the objects that they were.
+/// A tuple is rebuilt. Subclasses of lists and dicts count.
+class Editor {
  public:
-  /// `copy` is an array's tensor, or a rebuilt container.
-  void add(nb::handle original, nb::handle copy);
-  /// What already stands for `original`, or null.
-  [[nodiscard]] nb::handle find(nb::handle original) const;
-  [[nodiscard]] bool have_changed() const;
-  /// Makes in the caller's lists and dicts the changes that have been made in the copies.
-  void write_back() const;
+  /// What stands for `tree`: itself, unless it is a leaf or a tuple that changes.
+  nb::object edit(const nb::object& tree) { return visit(tree, nullptr); }
+
+ protected:
+  ~Editor() = default;
+
+  /// What takes the place of `leaf`, or no object.
+  virtual nb::object on_leaf(nb::handle leaf) = 0;
+  /// Sees what a list or dict now has in place of each of its items.
+  virtual void on_item(nb::handle /*container*/, nb::handle /*before*/, nb::handle /*now*/) {}
+
+  /// Whether a list or dict is left as it is if more than the tree leads to it.
+  bool spares_shared = false;
 
  private:
-  struct Entry {
-    [[nodiscard]] bool has_changed() const;
-
-    nb::object original, copy;
-    nb::object items;  ///< Those that a list or dict was given, with a dict's keys.
-  };
-
-  std::vector<Entry> entries_;
+  nb::object visit(const nb::object& tree, const Path* outer);
 };
+
+/// Puts `change(item)` in the place of each item of a list or dict.
+void replace_items(nb::handle container, const std::function<nb::object(const nb::object&)>& change);
 
 /// The arrays in `out`, in order. A single one is the usual case.
 std::vector<Tensor> outputs_in(nb::handle out, Terms terms);

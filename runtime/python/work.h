@@ -64,7 +64,7 @@ class Streams {
   /// Runs `work`, without the GIL if it may wait for a GPU. On the host, the library lets go of the GIL for
   /// what takes long, so that small work does not have to queue for it again.
   template <class Work>
-  auto run(Work work) const {
+  auto run(const Work& work) const {
     if (entries_.empty()) return work();
     const WithoutGil released;
     return work();
@@ -88,7 +88,7 @@ void introduce_interpreter();
 
 /// Runs `work` on the current stream of `device`.
 template <class Work>
-auto run_on(Device device, Work work) {
+auto run_on(Device device, const Work& work) {
   Streams streams;
   streams.add(device);
   return streams.run(work);

@@ -2,8 +2,7 @@
 #include "tvjit/binding.h"
 
 #include "compiler/index/range.h"
-#include "runtime/tensor/node.h"
-#include "runtime/tensor/write.h"
+#include "runtime/tensor/readers.h"
 #include "tvjit/dlpack.h"
 
 namespace tvjit {
@@ -14,7 +13,7 @@ constexpr int64_t kLargeValue = int64_t{16} << 20;
 
 Wide size_in_bytes(const Node& node) { return Wide{count_elements(node.shape)} * size_of(node.type); }
 
-/// The memory of a value that is the only one to be exported, under an owner that lets `guard` go too.
+/// `memory`, under an owner that lets `guard` go too.
 Memory with_guard(Memory memory, std::shared_ptr<void> guard) {
   void* storage = memory.owner.get();
   using Both = std::pair<std::shared_ptr<void>, std::shared_ptr<void>>;
@@ -48,6 +47,10 @@ void make_element(const Tensor& value) {
 
 bool is_element(const Tensor& tensor) { return Node::of(tensor).is_element; }
 
+bool is_view(const Tensor& tensor) { return (GraphLock(), !Node::of(tensor).is_root()); }
+
+bool has_elements(const Tensor& tensor) { return !Node::of(tensor).traits.is_symbolic; }
+
 bool stands_for_view(const Tensor& tensor) {
   return (GraphLock(), Node::of(tensor).root->refusal == kNoView);
 }
@@ -60,20 +63,19 @@ bool is_plain_memory(const Tensor& tensor) {
 
 Memory export_guarded(const Tensor& tensor, bool may_copy) {
   Node& node = Node::of(tensor);
-  if (node.is_element) return tensor.copy().memory();
-  if (auto frozen = may_copy ? freeze_if_small_part(node) : nullptr) {
-    Memory part = with_guard(tensor.copy().memory(), std::move(frozen));
-    part.read_only = true;
-    return part;
+  if (auto frozen = may_copy ? freeze_if_small_part(node) : nullptr; frozen || node.is_element) {
+    Memory copy = with_guard(tensor.copy().memory(), std::move(frozen));
+    copy.read_only = true;
+    return copy;
   }
+  // Read-only memory counts too, since PyTorch ignores that mark.
   Memory memory = export_memory(tensor);
-  if (memory.read_only) return memory;
   auto storage = std::static_pointer_cast<Storage>(memory.owner);
   ++storage->exports;
   storage->last_export = ++Storage::exports_made;
   memory = with_guard(std::move(memory), {nullptr, [storage](void*) { --storage->exports; }});
   // Another thread may have recorded a value before the export was counted.
-  prepare_write(node);
+  release_readers(node, nullptr);
   return memory;
 }
 

@@ -47,6 +47,7 @@ class Call {
     return llvm::map_range(reads_, [](const Read& read) { return read.node; });
   }
 
+  bool only_compiles = false;
   BadIndex bad_index = BadIndex::Fails;  ///< Set it first.
   llvm::SmallVector<int64_t, 64> key;
   /// The elements in which its offsets may move from call to call, or 0 if they are taken to stay.

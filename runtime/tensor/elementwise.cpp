@@ -99,7 +99,7 @@ Tensor compare_integers(Op op, const Operand& a, const Operand& b) {
   const bool if_left_is_less = op == Op::Less || op == Op::LessEqual || op == Op::NotEqual;
   const bool if_right_is_less = op == Op::Greater || op == Op::GreaterEqual || op == Op::NotEqual;
   return where(less(left_is_signed ? left : right, 0), left_is_signed ? if_left_is_less : if_right_is_less,
-               record_elementwise(op, DType::U64, {left, right}));
+               record_elementwise(op, DType::U64, {left.astype(DType::U64), right.astype(DType::U64)}));
 }
 
 /// The powers that NumPy works out exactly.

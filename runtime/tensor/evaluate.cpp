@@ -44,9 +44,7 @@ std::optional<Dims> axes_by_stride(const Node& node) {
 Location locate(Node& node, Demand demand, llvm::function_ref<void()> read = [] {}) {
   if (node.traits.is_symbolic) {
     trace_for_symbols();
-    fail(
-        "the elements of a tensor cannot be read while a Function is recorded or prepared: return it "
-        "instead");
+    fail("the elements of a tensor cannot be read while a Function is recorded: return it instead");
   }
   Location location;
   for (;; evaluate(&node, demand)) {
@@ -99,6 +97,12 @@ Results execute(Call& call, Device device, bool is_symbolic) {
   }
   call.set_device(device);
   std::shared_ptr<Executable> executable = Executable::of(call, device);
+
+  if (loan && loan->options.is_rehearsal) {
+    executable->specialize();
+    loan->scratch_bytes = std::max(loan->scratch_bytes, executable->scratch_bytes());
+  }
+  if (call.only_compiles) return {};
 
   Backend& backend = backend_of(device);
   const llvm::ArrayRef<Slot> slots = executable->slots();

@@ -22,6 +22,20 @@ int64_t runs_until_exact(const Nest& nest, const BoundKernel& kernel, Device dev
   return std::max<int64_t>(runs, 3) << std::min(kernel.specializations / 2, 20);
 }
 
+/// A write that does is seen through once it has begun, since what it has overwritten cannot be read again.
+bool reads_a_destination(const Graph& graph) {
+  const auto is_written = [&](int node) {
+    return graph[node].primitive == Primitive::Input &&
+           llvm::any_of(graph.outputs, [&](const Output& output) {
+             return output.destination >= 0 &&
+                    graph[output.destination].arguments[0] == graph[node].arguments[0];
+           });
+  };
+  return llvm::any_of(graph.outputs, [&](const Output& output) { return is_written(output.node); }) ||
+         llvm::any_of(graph.nodes,
+                      [&](const GraphNode& node) { return llvm::any_of(node.inputs, is_written); });
+}
+
 /// A run that moves less than this is over sooner than another thread could take its turn.
 constexpr int64_t kLongRunBytes = 64 << 10;
 /// The slowest kernels move this much in a fraction of a second.
@@ -87,11 +101,10 @@ void Executable::bind_exact(Plan plan) {  // NOLINT(performance-unnecessary-valu
 
 std::unique_ptr<Executable::Launches> Executable::bind(const Plan& plan, Fit fit) const {
   auto launches = std::make_unique<Launches>();
+  const bool may_be_cut_short = !reads_a_destination(graph_);
   for (const Step& step : plan.steps) {
     launches->kernels.push_back(bind_kernel(step.nest, device_, fit, {}, start_step_));
-    // A write is seen through once it has begun. New results can be dropped at any point.
-    if (llvm::none_of(graph_.outputs, [](const Output& output) { return output.demand == Demand::Write; }))
-      launches->kernels.back().parts = estimated_bytes(step.nest) / kPartBytes;
+    if (may_be_cut_short) launches->kernels.back().parts = estimated_bytes(step.nest) / kPartBytes;
     launches->cleared.push_back(step.cleared);
   }
   return launches;

@@ -2,6 +2,8 @@
 
 #include "compiler/support/fail.h"
 #include "runtime/tensor/indexing.h"
+#include "runtime/tensor/loan.h"
+#include "runtime/tensor/readers.h"
 
 namespace tvjit {
 namespace {
@@ -87,11 +89,15 @@ Tensor record_put(const Selection& selection, const Operand& values, PutMode put
 
 Tensor Tensor::take(const Tensor& index, std::optional<int> axis, TakeMode mode, Scalar fill) const {
   constexpr std::array kModes{IndexMode::Raise, IndexMode::Wrap, IndexMode::Clip, IndexMode::Skip};
-  const Tensor source = axis && rank() > 0 ? *this : flatten();
-  return record_gather({source,
-                        checked_axis("take", axis.value_or(0), source.rank()),
-                        {index.dtype() == DType::Bool ? index.astype(DType::U8) : index}},
-                       kModes[static_cast<int>(mode)], fill);
+  // What is picked from a shared array may be far less than a copy of all that is flattened.
+  const Tensor source = axis && rank() > 0 ? *this : (Transient(), flatten());
+  Tensor taken = record_gather({source,
+                                checked_axis("take", axis.value_or(0), source.rank()),
+                                {index.dtype() == DType::Bool ? index.astype(DType::U8) : index}},
+                               kModes[static_cast<int>(mode)], fill);
+  if (Node& flat = Node::of(source); &flat != &Node::of(*this) && (GraphLock(), flat.is_root()))
+    protect(Node::of(taken), flat);
+  return taken;
 }
 
 Tensor Tensor::take_along_axis(const Tensor& index, int axis) const {

@@ -1,5 +1,7 @@
 #include "runtime/tensor/loan.h"
 
+#include <pthread.h>
+
 #include "compiler/support/fail.h"
 #include "runtime/guest.h"
 #include "runtime/tensor/evaluate.h"
@@ -25,10 +27,9 @@ void evaluate_on_streams(llvm::ArrayRef<Node*> nodes) {
   }
 }
 
-/// Whether `node` has elements, or would have in the call that is rehearsed.
-bool can_be_evaluated(const Node& node) {
-  return !node.traits.is_symbolic || (node.traits.trace != 0 && node.traits.trace == Trace::current_id());
-}
+// A child that was forked inside the function seldom returns from it.
+[[maybe_unused]] const int registered =
+    pthread_atfork(nullptr, nullptr, [] { Loan::State::current = nullptr; });
 
 /// Pins the nodes that must be evaluated for no handle to need a lazy value of the loan. Those that are only
 /// made of `arange` and numbers take no memory, and stay as they are.
@@ -36,7 +37,7 @@ void find_escaped(const Loan::State& loan, Pins& escaped) {
   const GraphLock lock;
   const uint64_t mark = lock.new_visit();
   const auto add = [&](Node& node) {
-    if (!node.root->storage && can_be_evaluated(node) && std::exchange(node.visit, mark) != mark)
+    if (!node.root->storage && !node.traits.is_symbolic && std::exchange(node.visit, mark) != mark)
       escaped.add(lock, node);
   };
   for (const Tensor& result : loan.results) add(Node::of(result));
@@ -76,23 +77,29 @@ void end_for_lazy_values(Loan::State& loan) {
 bool Loan::State::lends(const Storage& storage) const {
   // The function itself has asked for a way to write there.
   if (storage.exports > 0 && storage.last_export >= first_export) return false;
-  // A small array that it reaches by name is likely to be its state, which it may well update.
-  if (storage.device.is_cuda() || storage.bytes > kSmallCopy) return true;
-  const GraphLock lock;
-  return llvm::any_of(
-      arguments, [&](const Tensor& argument) { return Node::of(argument).root->storage.get() == &storage; });
+  const bool is_small = !storage.device.is_cuda() && storage.bytes <= kSmallCopy;
+  // A small array that it reaches by name is likely to be its state, and is quicker to copy than to ask
+  // about.
+  if (is_small) return storage.argument_of.load(std::memory_order_relaxed) == id;
+  return !options.may_overwrite ||
+         !options.may_overwrite(address_of(storage), address_of(storage) + storage.bytes);
+}
+
+bool Loan::State::spares(const Node& root) const {
+  return options.is_rehearsal &&
+         (root.traits.loan != id || (root.is_borrowed && others_may_write(*root.storage)));
 }
 
 bool needs_copy(const Node& value, const StoragePtr& storage) {
   Loan::State* loan = Loan::State::current;
   if (Transient::is_open()) return false;
   if (!loan || !loan->lends(*storage)) return others_may_write(*storage);
-  if (storage->bytes > kSmallCopy && !storage->device.is_cuda()) loan->samples.watch(storage, value);
+  if (!storage->device.is_cuda() && (storage->bytes > kSmallCopy || loan->options.may_overwrite))
+    loan->samples.watch(storage, value);
   return false;
 }
 
-Loan::Loan(std::span<const Tensor> arguments, Options options)
-    : state_(std::make_unique<State>(arguments, std::move(options))) {
+Loan::Loan(std::span<const Tensor> arguments, Options options) : state_(new State{std::move(options)}) {
   static constinit std::atomic<uint32_t> count = 0;
   if (is_open()) fail("a Loan cannot begin inside another, or while a Function is recorded");
   State& loan = *state_;
@@ -103,13 +110,14 @@ Loan::Loan(std::span<const Tensor> arguments, Options options)
   const auto* pinned = llvm::find_if(nodes, [](const Node* node) { return node->traits.is_pinned; });
   if (pinned != nodes.end()) loan.options.device = (*pinned)->traits.device;
   if (loan.options.scratch.defined()) checked_scratch(loan.options.scratch, nodes, loan.options.device, 0);
-  if (loan.options.is_rehearsal) loan.rehearsal.emplace(loan.options.device, Trace::Purpose::Rehearsal);
+  const GraphLock lock;
+  for (const Node* node : nodes)
+    if (node->root->storage) node->root->storage->argument_of.store(loan.id, std::memory_order_relaxed);
   State::current = &loan;
 }
 
 Loan::~Loan() {
   State::current = nullptr;
-  state_->rehearsal.reset();
   if (state_->is_finished) return;
   state_->results.clear();
   try {
@@ -121,13 +129,12 @@ Loan::~Loan() {
 bool Loan::is_open() { return State::current || Trace::current(); }
 
 std::optional<Tensor> Loan::add_result(const Tensor& value) {
-  const Node& node = Node::of(value);
+  Node& node = Node::of(value);
   bool is_own = false;
   {
     const GraphLock lock;
-    const auto is_same = [&](const Tensor& other) { return &Node::of(other) == &node; };
     is_own = node.traits.loan == state_->id && node.is_root() && !node.lost_strides &&
-             (!node.refusal || node.is_element) && llvm::none_of(state_->results, is_same) &&
+             (!node.refusal || node.is_element) && !std::exchange(node.is_result, true) &&
              (!node.storage || (!node.is_borrowed && Shape(node.shape, node.strides).is_contiguous()));
   }
   const Transient transient;
@@ -143,7 +150,7 @@ void Loan::finish() {
   // Only a result's failure is the call's. Another value keeps its own for whoever reads it.
   const auto evaluate_results = [&] {
     for (const Tensor& result : loan.results)
-      if (Node* node = &Node::of(result); (GraphLock(), !node->storage && can_be_evaluated(*node)))
+      if (Node* node = &Node::of(result); (GraphLock(), !node->storage && !node->traits.is_symbolic))
         evaluate_on_streams(node);
   };
   try {
@@ -159,6 +166,6 @@ void Loan::finish() {
   loan.is_finished = true;
 }
 
-size_t Loan::scratch_bytes() const { return state_->rehearsal ? state_->rehearsal->scratch_bytes : 0; }
+size_t Loan::scratch_bytes() const { return state_->scratch_bytes; }
 
 }  // namespace tvjit

@@ -14,8 +14,9 @@ struct Loan::State {
 
   /// Whether a value may read `storage` where it lies, although other code can change it.
   [[nodiscard]] bool lends(const Storage& storage) const;
+  /// Whether a write into the memory of `root` is left out.
+  [[nodiscard]] bool spares(const Node& root) const;
 
-  std::span<const Tensor> arguments;
   Options options;
   uint32_t id = 0;            ///< No other loan has it.
   uint64_t first_export = 0;  ///< The number that the first export during it has.
@@ -23,7 +24,7 @@ struct Loan::State {
   llvm::SmallVector<Tensor, 2> results;
   bool is_finished = false;
   Samples samples;
-  std::optional<Trace> rehearsal;
+  int64_t scratch_bytes = 0;  ///< The most that any step of a rehearsal has taken.
 };
 
 /// For an operation that makes values only to evaluate them before it returns: they take no copies.

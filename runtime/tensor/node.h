@@ -115,6 +115,7 @@ struct Node : Operation {
   bool has_alias_snapshots = false;
   bool is_borrowed = false;
   bool is_constant = false;            ///< Made by `constant`.
+  bool is_result = false;              ///< Of its loan.
   bool is_element = false;             ///< Its views are copies.
   const char* refusal = nullptr;       ///< Why it cannot be written, if so.
   std::weak_ptr<void> exported_parts;  ///< Lives as long as any copy that stands for a part of it.

@@ -5,8 +5,8 @@
 #include "compiler/index/range.h"
 #include "runtime/guest.h"
 #include "runtime/tensor/evaluate.h"
+#include "runtime/tensor/loan.h"
 #include "runtime/tensor/record.h"
-#include "runtime/tensor/trace.h"
 
 namespace tvjit {
 namespace {
@@ -173,8 +173,7 @@ llvm::SmallPtrSet<const Node*, 8> only_beneath(const GraphLock& lock, Node& top)
 
 /// A Function that is being recorded reads real memory when it is called, and `Tensor::input` is never read.
 bool reads_now(const Node& user, const Node& destination) {
-  return !user.traits.is_symbolic || destination.root->traits.is_symbolic ||
-         (user.traits.trace != 0 && user.traits.trace == Trace::current_id());
+  return !user.traits.is_symbolic || destination.root->traits.is_symbolic;
 }
 
 }  // namespace
@@ -208,14 +207,30 @@ bool release_readers(Node& destination, Node* spared) {
   }
 }
 
-void protect_new_value(Node& value, llvm::ArrayRef<Read> reads) {
+void protect(Node& value, Node& reader) {
+  if (value.traits.is_symbolic) return;
+  // A lender cannot be asked under the lock.
+  llvm::SmallVector<std::pair<size_t, StoragePtr>, 4> exposed;
+  {
+    const GraphLock lock;
+    for (const auto [k, edge] : llvm::enumerate(reader.inputs))
+      if (is_shared(*edge.input)) exposed.emplace_back(k, edge.input->root->storage);
+  }
+  llvm::erase_if(exposed, [&](const auto& input) { return !needs_copy(reader, input.second); });
+  if (exposed.empty()) return;
+  Reads reads;
+  {
+    const GraphLock lock;
+    for (const auto& [k, storage] : exposed)
+      if (k < reader.inputs.size() && reader.inputs[k].serial != 0) reads.add(lock, reader.inputs[k]);
+  }
   // Only a gather can read far less than its input has.
   if (value.primitive == Primitive::Gather) {
-    const int64_t bytes = bytes_to_copy(reads);
+    const int64_t bytes = bytes_to_copy(reads.list);
     if (bytes > kSmallCopy && are_cheaper(GraphLock(), &value, bytes / 4 * 3))
       return run_on_stream(value.traits.device, [&] { evaluate(&value, Demand::Fresh); });
   }
-  copy_privately(reads);
+  copy_privately(reads.list);
 }
 
 }  // namespace tvjit

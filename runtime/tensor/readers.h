@@ -10,7 +10,14 @@ namespace tvjit {
 /// own. `spared`, a lazy value with no users, is left as it is; returns whether it reads that memory.
 bool release_readers(Node& destination, Node* spared);
 
-/// For a value that has just been recorded, and its `reads` of memory that other code may change.
-void protect_new_value(Node& value, llvm::ArrayRef<Reads::Read> reads);
+/// Whether `node` shows memory that other code has a way to reach. This needs the lock.
+inline bool is_shared(const Node& node) {
+  const Storage* storage = node.root->storage.get();
+  return storage && (storage->lender || storage->exports > 0);
+}
+
+/// Guards what `reader` reads against writes by other code. It has just been recorded, and is `value` or
+/// serves only that.
+void protect(Node& value, Node& reader);
 
 }  // namespace tvjit

@@ -21,7 +21,7 @@ constexpr int64_t kMostBacklog = int64_t{256} << 20;
 /// What a node counts as, so that a long chain of small operations is evaluated in parts too.
 constexpr int64_t kNodeBacklog = 16 << 10;
 
-constinit thread_local bool starts_vary = false;
+constinit thread_local VaryingStarts::Which varying = VaryingStarts::Which::None;
 
 uint32_t loan_id() { return Loan::State::current ? Loan::State::current->id : 0; }
 
@@ -97,7 +97,9 @@ void shorten_chain(GraphLock& lock, Node& alias, const Node& input) {
 
 /// The elements in which `node` would move if its starts, or its number, were others. 0 if it has none.
 int64_t step_of_starts(const Node& node) {
-  if (node.primitive != Primitive::Subscript) return node.primitive == Primitive::Literal ? 1 : 0;
+  if (node.primitive == Primitive::Literal || node.primitive == Primitive::Arange)
+    return varying == VaryingStarts::Which::All ? 1 : 0;
+  if (node.primitive != Primitive::Subscript) return 0;
   const Node& input = *node.inputs[0].input;
   int64_t step = 0;
   for (int item = 0, from = 0, to = 0; item < node.arguments.size(); item += 2) {
@@ -106,22 +108,6 @@ int64_t step_of_starts(const Node& node) {
     if (!is_new_axis && length < input.shape[from++]) step = std::gcd(step, input.strides[from - 1]);
   }
   return step;
-}
-
-/// Takes the copies that a new value needs. `shared` are its inputs that other code has a way to reach.
-void protect(Node& value, llvm::ArrayRef<Node*> shared) {
-  llvm::SmallVector<const Node*, 4> exposed;
-  for (const Node* input : shared)
-    if (needs_copy(value, input->root->storage)) exposed.push_back(input);
-  if (exposed.empty()) return;
-  llvm::sort(exposed);
-  Reads reads;
-  {
-    const GraphLock lock;
-    for (const Edge& edge : value.inputs)
-      if (llvm::binary_search(exposed, edge.input)) reads.add(lock, edge);
-  }
-  if (!reads.list.empty()) protect_new_value(value, reads.list);
 }
 
 int64_t backlog_over(llvm::ArrayRef<Node*> inputs) {
@@ -151,7 +137,7 @@ bool holds_too_much(const GraphLock& lock, Node& top) {
     for (const Edge& edge : node->inputs)
       if (std::exchange(edge.input->visit, mark) != mark) open.push_back(edge.input);
   }
-  top.backlog = 0;
+  top.backlog = static_cast<int64_t>(std::min(bytes - largest, Wide{kMostBacklog} * 3 / 4));
   // One large source is an ordinary expression, not a loop that piles them up.
   return bytes - largest >= most;
 }
@@ -164,8 +150,8 @@ Scalar number_of(uint64_t bits, DType type) {
 
 }  // namespace
 
-VaryingStarts::VaryingStarts(bool vary) : previous_(std::exchange(starts_vary, vary)) {}
-VaryingStarts::~VaryingStarts() { starts_vary = previous_; }
+VaryingStarts::VaryingStarts(Which which) : previous_(std::exchange(varying, which)) {}
+VaryingStarts::~VaryingStarts() { varying = previous_; }
 
 Tensor record(Operation&& operation, llvm::ArrayRef<const Tensor*> tensors, bool is_weak) {
   count_elements(operation.shape);
@@ -179,29 +165,30 @@ Tensor record(Operation&& operation, llvm::ArrayRef<const Tensor*> tensors, bool
   node->traits = traits;
   Tensor result = Node::adopt(node);
   bool must_evaluate = false;
-  llvm::SmallVector<Node*, 4> shared;
+  bool reads_shared = false;
   {
     GraphLock lock;
     const bool is_alias = !inputs.empty() && try_alias(*node, *inputs[0]);
     lock.connect(*node, inputs);
     if (Loan::State::current) lock.note_loan(*node, Loan::State::current->recorded);
-    if (starts_vary) node->start_step = std::gcd(node->start_step, step_of_starts(*node));
+    if (varying != VaryingStarts::Which::None)
+      node->start_step = std::gcd(node->start_step, step_of_starts(*node));
     if (is_alias) {
       shorten_chain(lock, *node, *inputs[0]);
     } else {
       node->strides = Shape(node->shape).strides;
+      // NumPy's strides might have made this a view too.
+      if (node->primitive == Primitive::Reshape && inputs[0]->root->refusal == kNoView)
+        node->refusal = kNoView;
       node->backlog = traits.is_symbolic ? 0 : backlog_over(inputs);
       must_evaluate = node->backlog >= kMostBacklog && holds_too_much(lock, *node);
-      for (Node* input : inputs)
-        if (const Storage* storage = input->root->storage.get();
-            storage && (storage->lender || storage->exports > 0))
-          shared.push_back(input);
+      reads_shared = llvm::any_of(inputs, [](const Node* input) { return is_shared(*input); });
     }
   }
   if (must_evaluate)
     run_on_stream(traits.device, [&] { evaluate(node, Demand::Fresh); });
-  else if (!shared.empty() && (!traits.is_symbolic || Trace::is_rehearsing()))
-    protect(*node, shared);
+  else if (reads_shared)
+    protect(*node, *node);
   return result;
 }
 

@@ -20,6 +20,7 @@ Samples::Words Samples::read(const Storage& storage) {
 }
 
 void Samples::watch(const StoragePtr& storage, const Node& value) {
+  if (storage->bytes < sizeof(uint64_t)) return;
   if (entries_.contains(storage.get())) return check(*storage, &value);
   entries_.try_emplace(storage.get(), Entry{storage, read(*storage)});
 }

@@ -8,7 +8,7 @@
 
 namespace tvjit {
 
-/// Some words of each large host array that is lent, by which to notice that other code has overwritten it
+/// Some words of each host array that is lent, by which to notice that other code has overwritten it
 /// under a lazy value. A copy would be sure, but not to copy is what a loan is for.
 class Samples {
  public:
@@ -20,7 +20,7 @@ class Samples {
   void renew(const Storage& storage);
 
  private:
-  static constexpr size_t kCount = 32;
+  static constexpr size_t kCount = 16;
   using Words = std::array<uint64_t, kCount>;
   struct Entry {
     std::weak_ptr<Storage> storage;  ///< Keeps its address from being used again.
@@ -30,7 +30,7 @@ class Samples {
   static uintptr_t place_of(const Storage& storage, size_t k);
   static Words read(const Storage& storage);
 
-  llvm::DenseMap<const Storage*, Entry> entries_;
+  llvm::SmallDenseMap<const Storage*, Entry, 2> entries_;
 };
 
 }  // namespace tvjit

@@ -4,8 +4,7 @@
 
 namespace tvjit {
 
-Trace::Trace(Device device, Purpose purpose)
-    : outer_(std::exchange(innermost, this)), device_(device), purpose_(purpose) {
+Trace::Trace(Device device) : outer_(std::exchange(innermost, this)), device_(device) {
   static constinit std::atomic<uint32_t> count = 0;
   id_ = count.fetch_add(2) + 1;  // Odd, so that it is never 0.
 }
@@ -13,7 +12,7 @@ Trace::Trace(Device device, Purpose purpose)
 Trace::~Trace() { innermost = outer_; }
 
 void Trace::expect_device(Device device) const {
-  if (device != device_ && purpose_ == Purpose::Replay)
+  if (device != device_)
     fail("a Function runs on one device, {0}, but has work for {1}", device_.to_string(), device.to_string());
 }
 
@@ -24,17 +23,10 @@ StoragePtr Trace::new_placeholder(Tape::Slot slot) {
 
 StoragePtr Trace::new_temporary(int64_t bytes, Device device) {
   expect_device(device);
-  StoragePtr temporary = new_placeholder({Tape::Slot::Role::Temporary, bytes});
-  temporary->device = device;
-  return temporary;
+  return new_placeholder({Tape::Slot::Role::Temporary, bytes});
 }
 
 void Trace::add(std::shared_ptr<Executable> executable, const Call& call, Device device) {
-  if (purpose_ == Purpose::Rehearsal) {
-    executable->specialize();
-    scratch_bytes = std::max(scratch_bytes, executable->scratch_bytes());
-    return;
-  }
   expect_device(device);
   Tape::Step step{std::move(executable), {}, {call.scalars.begin(), call.scalars.end()}};
   for (const auto& [storage, address] : call.buffers) {

@@ -60,12 +60,7 @@ struct Tape {
 /// While one exists, what this thread records is symbolic, and evaluating that adds to a tape.
 class Trace {
  public:
-  enum class Purpose : uint8_t {
-    Replay,
-    Rehearsal,  ///< It only compiles, so it keeps no steps, and may write anywhere since nothing is written.
-  };
-
-  explicit Trace(Device device, Purpose purpose = Purpose::Replay);
+  explicit Trace(Device device);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
   ~Trace();
@@ -74,15 +69,12 @@ class Trace {
   /// A number that no other trace has, or 0 outside one.
   static uint32_t current_id() { return innermost ? innermost->id_ : 0; }
 
-  static bool is_rehearsing() { return innermost && innermost->purpose_ == Purpose::Rehearsal; }
-
   [[nodiscard]] Device device() const { return device_; }
   StoragePtr new_argument() { return new_placeholder({Tape::Slot::Role::Argument}); }
   StoragePtr new_temporary(int64_t bytes, Device device);
   void add(std::shared_ptr<Executable> executable, const Call& call, Device device);
 
   Tape tape;
-  int64_t scratch_bytes = 0;  ///< The most that any step of a rehearsal takes.
 
  private:
   StoragePtr new_placeholder(Tape::Slot slot);
@@ -93,7 +85,6 @@ class Trace {
   Trace* outer_;
   uint32_t id_;
   Device device_;
-  Purpose purpose_;
 };
 
 }  // namespace tvjit

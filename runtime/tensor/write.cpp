@@ -70,7 +70,7 @@ bool prepare_write(Node& destination, Node* spared) {
     if (const char* refusal = refusal_of(root)) throw ValueError(refusal);
     if (root.traits.is_weak)
       fail("cannot write into a number that a Function was given; write n = n + 1 for n += 1, or copy() it");
-    if (root.traits.trace != Trace::current_id() && !Trace::is_rehearsing())
+    if (root.traits.trace != Trace::current_id())
       fail(
           "a Function can write only into its arguments and its own results: pass this tensor as an "
           "argument, or copy() it");
@@ -86,7 +86,7 @@ bool prepare_write(Node& destination, Node* spared) {
   return release_readers(destination, spared);
 }
 
-void write(llvm::ArrayRef<Tensor> destinations, llvm::ArrayRef<Tensor> values) {
+bool write(llvm::ArrayRef<Tensor> destinations, llvm::ArrayRef<Tensor> values) {
   if (Trace::current())
     for (const Tensor& value : values) settle_captured(&Node::of(value));
   std::optional<Call> call;
@@ -105,9 +105,12 @@ void write(llvm::ArrayRef<Tensor> destinations, llvm::ArrayRef<Tensor> values) {
     call->finish();
   }
   const auto is_symbolic = [](const Tensor& tensor) { return Node::of(tensor).traits.is_symbolic; };
-  execute(
-      *call, device,
-      Trace::is_rehearsing() || llvm::any_of(destinations, is_symbolic) || llvm::any_of(values, is_symbolic));
+  const Loan::State* loan = Loan::State::current;
+  call->only_compiles = loan && llvm::any_of(destinations, [&](const Tensor& tensor) {
+                          return loan->spares(*Node::of(tensor).root);
+                        });
+  execute(*call, device, llvm::any_of(destinations, is_symbolic) || llvm::any_of(values, is_symbolic));
+  return !call->only_compiles;
 }
 
 void check_outputs(llvm::ArrayRef<Tensor> results, std::span<const Tensor> outputs) {
@@ -162,7 +165,7 @@ void Tensor::assign(const Operand& values) const {
   const bool is_reader = prepare_write(destination, spared);
   // Python's `x[i] += 1` ends by assigning `x[i]` to itself.
   if (source && is_same_memory(*source, destination)) return;
-  write(*this, shaped());
+  if (!write(*this, shaped())) return;
 
   // The values were read from what has just changed, but are now in the destination, so `x += 1` needs no
   // temporary.

@@ -21,7 +21,7 @@ bool share_memory(const Node& a, const Node& b);
 void check_outputs(llvm::ArrayRef<Tensor> results, std::span<const Tensor> outputs);
 
 /// Stores each of `values` in the destination beside it, after `prepare_write`. They have equal shapes and
-/// types.
-void write(llvm::ArrayRef<Tensor> destinations, llvm::ArrayRef<Tensor> values);
+/// types. Returns false if a rehearsal has left that out.
+bool write(llvm::ArrayRef<Tensor> destinations, llvm::ArrayRef<Tensor> values);
 
 }  // namespace tvjit

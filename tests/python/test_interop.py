@@ -240,6 +240,23 @@ def test_an_object_that_gives_numpy_its_memory_shares_it():
     assert a[0] == 1
 
 
+def test_an_object_that_gives_numpy_a_copy_is_not_written():
+    column = type("Column", (), dict(__array__=lambda *_, **__: np.zeros(2)))()
+    with pytest.raises(ValueError, match="read-only copy"):
+        tvjit.asarray(column)[0] = 1
+    with pytest.raises(ValueError, match="copy=False"):
+        tvjit.asarray(column, copy=False)
+
+
+def test_a_mask_is_not_dropped_from_a_list_or_a_number():
+    for use in (
+        lambda: tvjit.asarray([[np.ma.array([1], mask=True)]]),
+        lambda: tvjit.ones(1).pad(1, value=np.ma.masked),
+    ):
+        with pytest.raises(TypeError, match="masked"):
+            use()
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -256,11 +273,16 @@ def test_an_object_that_gives_numpy_its_memory_shares_it():
         lambda x: np.block([[x[0], x[1]]]),
         lambda x: np.mean(x, 1, where=x > -1),
         lambda x: np.einsum("abc->ca", x),
+        lambda x: np.zeros(1, np.result_type(x, np.float32)),
     ],
 )
 def test_numpy_function_on_a_tensor(device, call):
     a = np.arange(24).reshape(2, 3, 4)
     np.testing.assert_array_equal(call(tvjit.asarray(a, device)), call(a), strict=True)
+
+
+def test_a_ufunc_on_a_type_that_tvjit_only_moves():
+    assert np.abs(tvjit.asarray(np.array([3 + 4j]))).tolist() == [5]
 
 
 def test_numpy_asks_for_a_shape_without_evaluating():

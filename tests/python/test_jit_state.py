@@ -1,11 +1,16 @@
 """`jit` never changes what a function does."""
 
+import collections
+import concurrent.futures
 import contextlib
 import dataclasses
+import functools
 import gc
 import itertools
 import math
 import textwrap
+import threading
+import time
 import types
 import weakref
 
@@ -109,6 +114,68 @@ def test_changes_to_containers_reach_the_caller():
     assert (state["w"].tolist(), log) == ([3], [0, 1, 2]) and state["frozen"] is ONE
 
 
+def test_a_container_is_the_callers_own():
+    items, kept = [ONE, (ONE, 2)], []
+    pair = items[1]
+
+    @tvjit.jit
+    def f(a, more):
+        a.append(1), more["b"].append(2), items.append(3), kept.append(a)
+        return a, more, a[1][0].flip()
+
+    more = collections.OrderedDict(b=items)
+    a, same, _ = f(items, more)
+    assert a is items is kept[0] and same is more
+    assert items[0] is ONE and items[1] is pair and items[2:] == [1, 2, 3]
+
+
+def test_a_pure_body_sees_one_list_as_one():
+    def body(x, a, b):
+        a.append(1)
+        count = len(b)
+        a.pop()
+        return x * count
+
+    items, f, g = [], tvjit.jit(body), tvjit.jit(lambda x, items: (x + 1, items))
+    for _ in range(3):
+        assert f(ONE, items, items).tolist() == [1] and g(ONE, items)[1] is items
+
+
+def test_threads_share_a_container():
+    weights, gain = dict(w=np.ones((2, 2))), [2]
+
+    @tvjit.jit
+    def f(weights):
+        time.sleep(0)
+        return weights["w"].permute(1, 0) * gain[0]
+
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert {y[0, 0].item() for y in pool.map(f, [weights] * 400)} == {2}
+    assert type(weights["w"]) is np.ndarray
+
+
+def test_results_in_any_new_container_are_fresh():
+    a = np.arange(3)
+    result = tvjit.jit(lambda x: collections.OrderedDict(a=[x[::-1]]))(a)
+    a[:] = 9
+    assert result["a"][0].tolist() == [2, 1, 0]
+
+
+def test_what_tvjit_cannot_take_arrives_as_it_is():
+    names = np.array(["a", "b"])
+    assert tvjit.jit(lambda x, names: (x, names))(ONE, names)[1] is names
+
+
+def test_indices_may_come_from_the_host(device):
+    assert tvjit.jit(lambda x, i: x[i])(tvjit.arange(3, device=device).copy(), np.array([2])).tolist() == [2]
+
+
+def test_a_method_is_like_pythons_own():
+    total = Total()
+    assert total.add == total.add != Total().add and total.add.__name__ == "add"
+    assert weakref.WeakMethod(total.add)()(ONE).tolist() == [1]
+
+
 def test_an_argument_that_holds_itself():
     ring = [ONE]
     ring += [ring, ring]
@@ -138,6 +205,7 @@ def test_a_lazy_argument_stays_lazy():
         (lambda x, n: x * len(f"{n}"), [1, 100]),
         (lambda x, n: x * math.sqrt(n), [2, 3]),
         (lambda x, n: tvjit.full(2, n), [2, 2.5]),
+        (lambda x, n: x.astype(tvjit.u64) > n, [-1, 5, 2**63]),
     ],
 )
 def test_numbers_are_pythons_own(body, numbers):
@@ -190,6 +258,7 @@ def store(x, i):
         lambda x, i: (x * 3)[1:, i : i + 4],
         lambda x, i: x[0][tvjit.arange(3) * (i % 3) + i],
         lambda x, i: tvjit.where(tvjit.arange(23) < i - 1, x, 2.0**-i),
+        lambda x, i: x[0, :4] * tvjit.arange(i + 1, i + 5).astype(tvjit.f32),
         store,
     ],
 )
@@ -203,6 +272,20 @@ def test_a_number_or_a_start_that_changes_compiles_nothing(device, body):
     assert spent["kernels"] == 0
     y = tvjit.asarray(a.copy())
     assert [result.tolist() for result in found] == [body(y, i).tolist() for i in starts]
+
+
+def test_a_start_from_state_or_in_a_slice_compiles_nothing(device):
+    state, x = types.SimpleNamespace(at=0), tvjit.asarray(np.arange(40, dtype=np.int16), device)
+    from_state, from_slice = (
+        tvjit.jit(lambda x: x[state.at : state.at + 9] * 3),
+        tvjit.jit(lambda x, s: x[s] - 3),
+    )
+    from_state(x), from_slice(x, slice(0, 7))
+    with cost() as spent:
+        found = [
+            (from_state(x), from_slice(x, slice(state.at, state.at + 7))) for state.at in [*range(9)] * 2
+        ]
+    assert spent["kernels"] == 0 and [y[0].item() for y in found[-1]] == [24, 5]
 
 
 def test_arrays_are_lent_and_what_escapes_is_evaluated():
@@ -261,20 +344,53 @@ def test_a_body_may_update_a_small_array_that_it_has_read():
     assert [f(ONE)[0].item() for _ in range(3)] == [1, 2, 3]
 
 
+@pytest.mark.parametrize("size", [8, LARGE])
+def test_a_body_may_write_with_numpy_between_its_reads(size):
+    class Model:
+        state = np.zeros(size)
+
+        @tvjit.jit
+        def step(self, x):
+            scratch, y = np.zeros(size), x * self.state
+            for k in (3, 4):
+                scratch[k] = 1
+                y = y + x * scratch
+                scratch[k] = 0
+            self.state[5] += 1
+            return y
+
+    model, x = Model(), np.ones(size)
+    assert [model.step(x)[2:6].tolist() for _ in range(2)] == [[0, 1, 1, 0], [0, 1, 1, 1]]
+
+
 def test_overwriting_a_lent_array_under_a_value_is_noticed():
     state = np.zeros(LARGE)
 
     @tvjit.jit
-    def f(x, evaluates, wrap):
+    def f(x, evaluates, update):
         shared = tvjit.asarray(state)
         y = (x + shared).eval() if evaluates else x + shared
-        wrap(state)[:] += 1
+        update(state)
         return y + shared
 
-    assert f(ONE, True, np.asarray)[0].item() == 2
-    assert f(ONE, False, tvjit.asarray)[0].item() == 4
+    assert f(ONE, True, lambda a: np.add(a, 1, out=a))[0].item() == 2
+    assert f(ONE, False, lambda a: tvjit.asarray(a).__iadd__(1))[0].item() == 4
     with pytest.raises(ValueError, match="overwritten by other code"):
-        f(ONE, False, np.asarray)
+        f(ONE, False, lambda a: np.add(a, 1, out=a))
+
+
+@pytest.mark.parametrize("size", [3, LARGE])
+def test_an_argument_that_the_body_updates_by_name_is_right_or_refused(size):
+    state = np.zeros(size)
+
+    @tvjit.jit
+    def f(h):
+        y = h + 1
+        state[:] += 10
+        return y
+
+    with pytest.raises(ValueError, match="overwritten") if size == 3 else contextlib.nullcontext():
+        assert f(state)[0].item() == 1
 
 
 history = []
@@ -322,6 +438,31 @@ def test_prepare_leaves_no_placeholder():
     f.prepare(ONE, state)
     assert last is None and state["all"][0] is ONE and not vars(total)
     assert f(ONE, state).tolist() == [1]
+
+
+def test_prepare_takes_back_counts_and_leaves_good_tensors_in_caches():
+    counts, position, inbox = collections.Counter(calls=5), np.zeros(1), []
+    holder = types.SimpleNamespace(inbox=inbox, n=0)
+
+    @functools.lru_cache
+    def table(n):
+        made = tvjit.asarray(np.zeros(n))
+        made[0] = 5
+        return made * 2
+
+    @tvjit.jit
+    def f(x):
+        counts["calls"] += 1
+        position[0] += 1
+        holder.n += int(x[0]) + 1
+        other_thread()
+        return x + table(2)
+
+    other_thread = lambda: thread.ident or (thread.start(), thread.join())  # noqa: E731
+    thread = threading.Thread(target=inbox.append, args=["request"])
+    f.prepare(tvjit.input(tvjit.f64, 2))
+    assert (counts, position[0], holder.n, inbox) == (dict(calls=5), 0, 0, ["request"])
+    assert f(np.ones(2)).tolist() == [11, 1]
 
 
 # Generated functions. `n` and `m` are arguments, and all other names are state.

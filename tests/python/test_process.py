@@ -21,6 +21,7 @@ START = "import threading, time, numpy as np, tvjit\nA = tvjit.asarray\n"
         "big.T.copy()",
         "tvjit.from_dlpack(x.numpy().view(Plain)).tolist(), A([1, 2]), A(Producer())",
         "slow(a)",
+        "slow(a, Slow()), x[Slow()], x.reshape(Slow(), -1)",
         "tvjit.concat(x for _ in range(500))",
         "x = x.pad((1, 0)).flip(); x.pad(1, 'edge').astype(types[len(x) % 5]).tile(len(x) % 7 + 2).eval()",
         "tvjit.dump(big.T + 1, 'asm'), tvjit.IndexMap.of(big.T.reshape(-1)).inverse()",
@@ -31,7 +32,10 @@ def test_exit_while_daemon_threads_work(work):
         a, big, types = np.ones(9), tvjit.zeros((300, 300)), ["f4", "i2", "u1", "f2", "i4"]
         class Plain(np.ndarray): pass
         class Producer: __dlpack__, __dlpack_device__ = a.__dlpack__, a.__dlpack_device__
-        slow = tvjit.jit(lambda x: x + sum(range(999)) + len(time.__name__) + bool(time.sleep(1e-4)))
+        class Slow:
+            def __index__(self): return time.sleep(1e-4) or 1
+            def __getattr__(self, name): time.sleep(1e-4); raise AttributeError(name)
+        slow = tvjit.jit(lambda x, _=0: x + sum(range(999)) + len(time.__name__) + bool(time.sleep(1e-4)))
         def work():
             x = A(a)
             while True:

@@ -271,6 +271,22 @@ def test_a_value_takes_its_copy_in_order_on_the_current_stream(driver, stream):
     assert doubled.tolist() == (A * 2).tolist()
 
 
+def test_a_body_may_overwrite_an_array_that_it_has_read(driver, stream):
+    class Described(Array):
+        nbytes = A.nbytes
+        __cuda_array_interface__ = property(lambda self: dict(data=(self.address.value, False)))
+
+    state = Described(driver, stream)
+
+    @tvjit.jit
+    def step():
+        doubled = tvjit.asarray(state) * 2
+        state[:] = A * 0
+        return doubled
+
+    assert step().tolist() == (A * 2).tolist()
+
+
 def test_pytorch_is_asked_on_the_gpu_of_its_tensor(driver, monkeypatch):
     current, storage = [1], SimpleNamespace(data_ptr=lambda: 0, nbytes=lambda: 0)
 

@@ -2,6 +2,7 @@
 
 import array
 import mmap
+import pickle
 
 import numpy as np
 import pytest
@@ -64,6 +65,7 @@ def sliced_memoryview(a):
         lambda a: (tvjit.asarray(a[:]), a),
         lambda a: (tvjit.asarray(a), a[:]),
         lambda a: (tvjit.asarray(numbers := array.array("d", a)), np.asarray(numbers)),
+        lambda a: (tvjit.asarray(loaded := pickle.loads(pickle.dumps(a, 4))), loaded),
         read_only_view,
         sliced_memoryview,
         own_export(np.asarray),
@@ -89,6 +91,7 @@ def test_every_kind_of_value_keeps_its_elements(share, size):
             xp.broadcast_to(x[:1], 5) * 2,
             table[[1, 0]],
             picked,
+            xp.take(table.T, [1, 2]),
             *moved,
         ]
 
@@ -113,6 +116,7 @@ def dead_export():
         lambda: tvjit.asarray(np.zeros(LARGE)),
         lambda: tvjit.asarray(np.zeros(LARGE)[1:].reshape(-1, 3).T),
         lambda: tvjit.asarray(bytearray(LARGE)),
+        lambda: tvjit.asarray(pickle.loads(pickle.dumps(np.zeros(LARGE), 4))),
         lambda held=bytes(LARGE): tvjit.asarray(held),
         lambda held=np.frombuffer(bytes(LARGE)): tvjit.asarray(held),  # noqa: B008
         lambda held=np.zeros(LARGE): tvjit.asarray(held, copy=False),  # noqa: B008
@@ -136,6 +140,7 @@ def test_only_the_part_that_is_read_is_copied():
         (lambda: x[:, :10] * 2, 10_000),
         (lambda: x[:10].broadcast_to(50, 10, 1000) * 2, 10_000),
         (lambda: x[[3, 5]], 2_000 + 2),
+        (lambda: x.T.take([3, 5]), 4),
     ]:
         with cost() as spent:
             kept = read()

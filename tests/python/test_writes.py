@@ -1,5 +1,8 @@
 """A write lands, or is refused."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -47,7 +50,8 @@ def test_element_is_immutable(device):
     for element in (x[1], x[1] * 2, -x[1], x[x[1]], x.take(1), x[1].astype(tvjit.f32)):
         before = element.item()
         element.reshape(1)[0] = 9
-        element.numpy()[...] = 9
+        with pytest.raises(ValueError, match="read-only"):
+            np.copyto(element, 9)
         with pytest.raises(ValueError, match="element"):
             element[...] = 9
         assert element.item() == before
@@ -64,6 +68,7 @@ def test_element_is_immutable(device):
         lambda x: list(range(x[1], x[3])),
         lambda x: sorted(3 - x) == [0, 1, 2, 3],
         lambda x: np.array([x[1], x[2]]).tolist(),
+        lambda x: pickle.loads(pickle.dumps(copy.deepcopy({x[1]: 0})))[1],
         lambda x: tuple(map(int, divmod(7, x[2]))),
     ],
 )
@@ -141,6 +146,14 @@ def test_put_names_both_ways():
     assert not x.at[1].set(9).is_evaluated
     with pytest.raises(IndexError, match="3"):
         x.at[3].set(9)
+
+
+def test_reshape_without_a_copy_gives_a_view_or_raises():
+    a = np.zeros((2, 3))
+    tvjit.reshape(a, 6, copy=False)[0] = 1
+    assert a[0, 0] == 1
+    with pytest.raises(ValueError, match="copy=False"):
+        tvjit.reshape(a.T, 6, copy=False)
 
 
 def test_a_kernel_cannot_write_into_a_list():

@@ -112,8 +112,11 @@ def empty_like(
 
 
 def reshape(x: ArrayLike, /, shape: Ints, *, copy: bool | None = None) -> Tensor:
-    """As `Tensor.reshape`, which moves nothing. `copy=True` gives fresh memory."""
-    return asarray(asarray(x).reshape(shape), copy=copy)
+    """As `Tensor.reshape`, which moves nothing. `copy=True` gives fresh memory, and `False` a view."""
+    reshaped = asarray(x).reshape(shape)
+    if copy is not None and not copy and not _core._is_view(reshaped):
+        raise ValueError("reshape: these strides give no view of that shape, but copy=False was given")
+    return reshaped.copy() if copy else reshaped
 
 
 def permute_dims(x: ArrayLike, /, axes: Ints) -> Tensor:

@@ -18,6 +18,7 @@ from tvjit._numpy import apply_function as apply_function
 from tvjit._numpy import apply_ufunc as apply_ufunc
 from tvjit._numpy import to_array as to_array
 from tvjit._numpy import to_numpy_scalar as to_numpy_scalar
+from tvjit._purity import have_been_used as have_been_used
 from tvjit._purity import is_same_constant as is_same_constant
 from tvjit._types import ArrayLike, DeviceLike, DTypeLike
 
@@ -40,6 +41,20 @@ def check_subclass(array: Any) -> None:
             f"a {type(array).__name__} has arithmetic of its own, which a tensor would lose; "
             "pass numpy.asarray(array) for its plain elements"
         )
+
+
+def holds_numbers(array: Any) -> bool:
+    return native_dtype(array.dtype.newbyteorder("=")) is not None
+
+
+def _check_items(items: Any) -> None:
+    """NumPy would drop the masks of the arrays in a list."""
+    if any(issubclass(kind, (list, tuple, numpy().ndarray)) for kind in set(map(type, items))):
+        for item in items:
+            if isinstance(item, (list, tuple)):
+                _check_items(item)
+            elif _is_of(item, "numpy.ma", "MaskedArray"):
+                check_subclass(item)
 
 
 def is_own_storage(storage: Any) -> bool:
@@ -94,8 +109,17 @@ def _share(obj: Any, is_lent: bool = False) -> Tensor | None:
     if hasattr(obj, "__dlpack__"):
         return None if _is_awkward(obj) else _from_dlpack(obj, is_lent)
     if hasattr(obj, "__array__") or hasattr(obj, "__array_interface__"):
-        return _core._from_buffer(numpy().asanyarray(obj), is_lent)
+        return _share_through_numpy(obj, is_lent)
     return None
+
+
+def _share_through_numpy(obj: Any, is_lent: bool) -> Tensor | None:
+    holder = [numpy().asanyarray(obj)]
+    is_copy = _core._is_held_once(holder)
+    tensor = None if is_copy and is_lent else _core._from_buffer(holder[0], is_lent)
+    if is_copy and tensor is not None:
+        _core._mark_hidden_copy(tensor)
+    return tensor
 
 
 def _is_literal(obj: Any) -> bool:
@@ -106,6 +130,8 @@ def _convert(obj: Any, dtype: DTypeLike | None = None) -> Tensor:
     """A copy of whatever NumPy reads as an array. Lists and scalars belong to no device."""
     if _is_awkward(obj):
         return _from_dlpack(obj.clone(), is_lent=False)
+    if isinstance(obj, (list, tuple)):
+        _check_items(obj)
     array = numpy().array(obj, None if dtype is None else as_dtype(dtype).dtype, order="C")
     array = array.astype(array.dtype.newbyteorder("="), copy=False) if not array.dtype.isnative else array
     found = as_dtype(array.dtype)
@@ -159,7 +185,7 @@ def asarray(
     is_lent = copy is not None and not copy
     tensor = shared = _share(obj, is_lent)
     if tensor is None:
-        tensor = _convert(obj, dtype) if copy or _is_literal(obj) else _stand_in(obj)
+        tensor = _convert(obj, dtype) if _is_literal(obj) else _convert(obj) if copy else _stand_in(obj)
     if dtype is not None and tensor.dtype is not as_dtype(dtype):
         tensor = tensor.astype(dtype)
     moves = device is not None and tensor.device != _core._device_name(device)
@@ -195,5 +221,9 @@ def _restore(array: Any, device: str) -> Tensor:
     return asarray(array if array.flags.owndata and array.flags.writeable else array.copy(), device)
 
 
-def reduce(tensor: Tensor) -> tuple[Any, ...]:
-    return _restore, (to_array(tensor, None, copy=True), tensor.device)
+def _restore_element(array: Any, device: str) -> Tensor:
+    return _restore(array, device)[()]
+
+
+def reduce(tensor: Tensor, is_element: bool) -> tuple[Any, ...]:
+    return _restore_element if is_element else _restore, (to_array(tensor, None, copy=True), tensor.device)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, cast, overload
 
-from tvjit import _core, _purity, _undo
+from tvjit import _core, _effects, _purity, _undo
 
 # Stored pickles look for these here.
 from tvjit._program import Port as Port
@@ -42,13 +42,17 @@ class Function(_core._Jit):
     __qualname__: str
 
     def __init__(self, function: Callable[..., Any], static: Iterable[int | str], device: DeviceLike) -> None:
-        functools.update_wrapper(self, function, updated=())
+        functools.update_wrapper(self, function, updated=["__dict__"] if inspect.isfunction(function) else [])
         parameters = _parameters(function)
         names = {p.name for p in parameters}
         self._body = function
         self._static = _static_arguments(parameters, static)
         self._device = _core._device_name(device)
-        super().__init__(function, self._static, device, "out" not in names, "scratch" not in names)
+        code = _effects.code_of(function)
+        self._may_overwrite = _effects.overwrite_check(code) if code else None
+        self._computes_starts = code is not None and _effects.computes_starts(code)
+        takes_out, takes_scratch = "out" not in names, "scratch" not in names
+        super().__init__(function, self._static, device, self._may_overwrite, takes_out, takes_scratch)
 
     def _examine(self) -> list[_purity.Guard] | None:
         return _purity.guards_for(self._body)
@@ -56,8 +60,8 @@ class Function(_core._Jit):
     def prepare(self, /, *args: Any, **kwargs: Any) -> int:
         """Compiles for a call with arguments and `out` like these, which may come from `tvjit.input`.
 
-        It rehearses the body: no tensor is written, and what the body assigns is taken back. Returns the
-        bytes of `u8` memory that the call needs as `scratch=`, to neither allocate nor wait.
+        A body with state is rehearsed: it runs, but writes into no tensor that it has not made, and what it
+        assigns is taken back. Returns the bytes of `u8` memory that the call needs as `scratch=`.
         """
         with _undo.undone(self._body, args, kwargs):
             return self._prepare(*args, **kwargs)
@@ -87,10 +91,21 @@ class _Method(functools.partial[Any]):
     def prepare(self, /, *args: Any, **kwargs: Any) -> int:
         return cast(Function, self.func).prepare(*self.args, *args, **kwargs)
 
+    # What Python's own methods have.
+    __func__ = property(lambda self: self.func)
+    __self__ = property(lambda self: self.args[0])
+    __doc__ = property(lambda self: self.func.__doc__)  # type: ignore[assignment]
+
     def __getattr__(self, name: str) -> Any:
-        if name not in ("__name__", "__qualname__"):
+        if name.startswith("_") and name not in ("__name__", "__qualname__"):
             raise AttributeError(f"a method under jit has no attribute {name!r}")
         return getattr(self.func, name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Method) and self.func is other.func and self.args[0] is other.args[0]
+
+    def __hash__(self) -> int:
+        return hash((self.func, id(self.args[0])))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Method, (self.func, *self.args)

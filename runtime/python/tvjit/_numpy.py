@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +18,7 @@ _UFUNC_NAMES = dict(
     left_shift="bitwise_left_shift",
     right_shift="bitwise_right_shift",
 )
-_NEED_NO_ELEMENTS = ("shape", "ndim", "size", "result_type")
+_NEED_NO_ELEMENTS = ("shape", "ndim", "size")
 
 
 def _to_read(tensor: Tensor) -> Any:
@@ -56,9 +57,9 @@ def apply_ufunc(arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     name = _UFUNC_NAMES.get(ufunc.__name__, ufunc.__name__)
     if method == "__call__" and not options and name in _core._ELEMENTWISE:
         # NumPy's comparisons turn a scalar into an array of rank 0, which would belong to the host.
-        return getattr(_core, name)(
-            *(x[()] if type(x) is numpy().ndarray and x.ndim == 0 else x for x in inputs)
-        )
+        operands = [x[()] if type(x) is numpy().ndarray and x.ndim == 0 else x for x in inputs]
+        with contextlib.suppress(TypeError):  # For types that only NumPy computes with.
+            return getattr(_core, name)(*operands)
     if any(isinstance(x, Tensor) for x in (inputs[:1] if method == "at" else options.get("out", ()))):
         raise TypeError(f"numpy.{ufunc.__name__} cannot write into a tensor; assign its result")
     return getattr(ufunc, method)(*_replaced(inputs, _to_read), **_replaced(options, _to_read))
@@ -72,6 +73,8 @@ def apply_function(function: Any, arguments: tuple[Any, ...], options: dict[str,
         found.append(tensor)
         return _to_use(tensor)
 
+    if function.__name__ == "result_type":
+        return function(*_replaced(arguments, lambda tensor: tensor.dtype.dtype))
     if function.__name__ not in _NEED_NO_ELEMENTS:
         arguments, options = _replaced((arguments, options), convert)
     # With tensors still among its arguments, the function would only come back here.

@@ -80,6 +80,25 @@ def is_same_constant(a: Any, b: Any) -> bool:
     return a is NotImplemented or (is_constant(a) and repr(a) == repr(b))
 
 
+def _items(container: Any) -> list[Any]:
+    return [*container, *container.values()] if type(container) is dict else list(container)
+
+
+def have_been_used(copies: list[tuple[Any, Any]], results: Any) -> bool:
+    """Whether a list or dict differs from the copy of it that it is paired with, or is inside `results`."""
+    if any(list(map(id, _items(now))) != list(map(id, _items(before))) for now, before in copies):
+        return True
+    given, found = {id(now) for now, _ in copies}, [results]
+    for item in found:
+        if id(item) in given:
+            return True
+        if type(item) in (tuple, list, dict):
+            if type(item) is not tuple:
+                given.add(id(item))  # Nor could a copy of the results hold one twice.
+            found += _items(item)
+    return False
+
+
 def _loads(code: CodeType, outside: frozenset[str]) -> Iterator[tuple[bool, list[str]]]:
     """What `code` loads by name: whether that is a cell, and the name with the attributes that follow it."""
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
@@ -94,7 +113,8 @@ def _loads(code: CodeType, outside: frozenset[str]) -> Iterator[tuple[bool, list
                 raise _ImpureError
         elif step.opname == "IS_OP":
             # Stand-ins for one array that is given twice are two.
-            if steps[k - 1].opname != "LOAD_CONST" or type(steps[k - 1].argval) in (int, float):
+            other = steps[k - 1]
+            if step.is_jump_target or other.opname != "LOAD_CONST" or type(other.argval) in (int, float):
                 raise _ImpureError
         elif step.opname in ("LOAD_DEREF", "STORE_DEREF"):
             if step.argval in outside:

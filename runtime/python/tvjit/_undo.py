@@ -8,172 +8,162 @@ import functools
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from types import (
-    CellType,
-    CodeType,
-    FunctionType,
-    MemberDescriptorType,
-    MethodType,
-    ModuleType,
-    SimpleNamespace,
-)
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 _MISSING = object()
 # The state of Python's own machinery, such as a lock, a queue or a logger, must not go back in time.
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "tvjit"}
+_PLAIN_HOLDERS = ("SimpleNamespace", "Namespace")
+_IMPLICIT_NAMES = {"__call__", "__getattr__", "__setattr__", "__getitem__", "__setitem__"}
+_MOST_ARRAY_BYTES = 64 << 10
 
 
 def _names(code: CodeType) -> Iterator[str]:
     yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names(inner)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+        elif isinstance(constant, str) and constant.isidentifier():
+            yield constant
 
 
 def _is_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES
 
 
-def _differ(a: list[Any], b: list[Any]) -> bool:
-    return len(a) != len(b) or any(map(operator.is_not, a, b))
+def _content(holder: Any, slot: Any) -> Any:
+    try:
+        return slot.__get__(holder)
+    except (AttributeError, ValueError):  # The latter is a cell's.
+        return _MISSING
+
+
+def _flat(container: Any) -> list[Any]:
+    return (
+        [part for pair in container.items() for part in pair] if isinstance(container, dict) else [*container]
+    )
+
+
+def _refill(container: Any, items: list[Any]) -> None:
+    container.clear()
+    if isinstance(container, dict):
+        for key, value in zip(items[::2], items[1::2], strict=True):
+            container[key] = value
+    else:
+        (container.update if isinstance(container, set) else container.extend)(items)
 
 
 class _State:
-    """The attributes, items, cells and globals that some objects lead to."""
+    """The cells, items and small arrays that some objects lead to, and the attributes and globals.
+
+    Of the last two, only those count that the code on the way names. The rest is not the function's to
+    change, and may be another thread's.
+    """
 
     def __init__(self, roots: list[Any]) -> None:
-        self._undos: list[Callable[[], None]] = []
-        self._seen: dict[int, Any] = {}
+        self.undos: list[Callable[[], Any]] = []
         self._open = roots
-        # A module or a class leads to too much, so only what the code on the way has a name for counts.
-        self._names: set[str] = set()
-        self._scopes: dict[int, tuple[Any, set[str]]] = {}
+        self._names = set(_IMPLICIT_NAMES)
+        self._scopes: dict[int, dict[str, Any]] = {}  # What each has that has not been followed.
+        seen: dict[int, Any] = {}
         while self._open:
             while self._open:
-                value = self._open.pop()
-                if id(value) not in self._seen:
-                    self._seen[id(value)] = value
+                if id(value := self._open.pop()) not in seen:
+                    seen[id(value)] = value
                     self._visit(value)
-            for scope, kept in self._scopes.values():
-                for name in self._names - kept:
-                    self._keep_name(scope, name)
-                kept |= self._names
+            for left in self._scopes.values():
+                self._open += [left.pop(name) for name in self._names.intersection(left)]
 
-    def restore(self) -> None:
-        for undo in self._undos:
-            undo()
-
-    def _keep(self, get: Callable[[], Any], put: Callable[[Any], None], remove: Callable[[], None]) -> None:
-        before = get()
+    def _keep_slot(self, holder: Any, slot: Any) -> None:
+        before = _content(holder, slot)
         self._open.append(before)
 
         def undo() -> None:
-            if get() is not before:
-                remove() if before is _MISSING else put(before)
+            if _content(holder, slot) is not before:
+                slot.__delete__(holder) if before is _MISSING else slot.__set__(holder, before)
 
-        self._undos.append(undo)
+        self.undos.append(undo)
 
-    def _keep_attribute(self, owner: Any, name: str, get: Callable[[], Any]) -> None:
-        setter = type if isinstance(owner, type) else object
-        self._keep(
-            get, lambda value: setter.__setattr__(owner, name, value), lambda: setter.__delattr__(owner, name)
-        )
+    def _keep_scope(self, scope: Any) -> None:
+        """A class, or the dict of an object's attributes or of a module's globals."""
+        if id(scope) in self._scopes:
+            return
+        is_class = isinstance(scope, type)
+        now = vars(scope) if is_class else scope
+        before, self._scopes[id(scope)] = dict(now), dict(now)
 
-    def _keep_name(self, scope: Any, name: str) -> None:
-        if isinstance(scope, type):
-            self._keep_attribute(scope, name, lambda: vars(scope).get(name, _MISSING))
-        else:
-            self._keep(
-                lambda: scope.get(name, _MISSING),
-                functools.partial(scope.__setitem__, name),
-                lambda: scope.pop(name),
-            )
+        def undo() -> None:
+            for name in self._names.intersection([*before, *now]):
+                if name not in before:
+                    type.__delattr__(scope, name) if is_class else scope.pop(name)
+                elif now.get(name, _MISSING) is not before[name]:
+                    (type.__setattr__ if is_class else operator.setitem)(scope, name, before[name])
 
-    def _keep_items(
-        self, container: Any, items: Callable[[], list[Any]], refill: Callable[[list[Any]], Any]
-    ) -> None:
-        before = items()
+        self.undos.append(undo)
+
+    def _keep_items(self, container: Any) -> None:
+        before = _flat(container)
         self._open += before
 
         def undo() -> None:
-            if _differ(before, items()):
-                container.clear()
-                refill(before)
+            if len(now := _flat(container)) != len(before) or any(map(operator.is_not, now, before)):
+                _refill(container, before)
 
-        self._undos.append(undo)
+        self.undos.append(undo)
 
-    def _add_scope(self, scope: Any) -> None:
-        self._scopes.setdefault(id(scope), (scope, set()))
+    def _keep_array(self, array: Any) -> None:
+        if array.flags.writeable and array.nbytes <= _MOST_ARRAY_BYTES:
+            before = array.copy()
+            self.undos.append(lambda: array.tobytes() == before.tobytes() or array.__setitem__(..., before))
 
     def _visit(self, value: Any) -> None:
         kind = type(value)
-        if issubclass(kind, dict):
-            pairs = lambda flat: value.update(zip(flat[::2], flat[1::2], strict=True))  # noqa: E731
-            self._keep_items(value, lambda: [x for pair in value.items() for x in pair], pairs)
-        elif issubclass(kind, (list, set, collections.deque)):
-            self._keep_items(
-                value, lambda: list(value), value.update if issubclass(kind, set) else value.extend
-            )
+        if issubclass(kind, (dict, list, set, collections.deque)):
+            self._keep_items(value)
         elif issubclass(kind, tuple):
             self._open += value
+        elif kind is getattr(sys.modules.get("numpy"), "ndarray", None):
+            self._keep_array(value)
         elif kind is CellType:
-            self._keep_attribute(value, "cell_contents", functools.partial(_contents, value))
+            self._keep_slot(value, CellType.cell_contents)
         elif kind is FunctionType:
             if not _is_library(value.__globals__.get("__name__")):
                 self._names.update(_names(value.__code__))
-                self._add_scope(value.__globals__)
+                self._keep_scope(value.__globals__)
             self._open += [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
-        elif kind is MethodType:
-            self._open += [value.__func__, value.__self__]
-        elif issubclass(kind, functools.partial):
-            self._open += [value.func, value.args, value.keywords]
-        elif issubclass(kind, (staticmethod, classmethod, property)):
-            self._open += [getattr(value, name, None) for name in ("__func__", "fget", "fset")]
+        elif issubclass(kind, (MethodType, functools.partial, staticmethod, classmethod, property)):
+            parts = "__func__ __self__ func args keywords fget fset".split()
+            self._open += [getattr(value, part, None) for part in parts]
         elif issubclass(kind, ModuleType):
             if not _is_library(value.__name__):
-                self._add_scope(vars(value))
+                self._keep_scope(vars(value))
         elif issubclass(kind, type):
             for base in value.__mro__:
                 if not _is_library(base.__module__):
-                    self._add_scope(base)
-                    self._open.append(vars(base).get("__call__"))
+                    self._keep_scope(base)
         elif kind.__module__ == "tvjit._jit":
-            self._open.append(getattr(value, "_body", None))
-        if kind is SimpleNamespace or not (
-            _is_library(kind.__module__) or issubclass(kind, (type, ModuleType))
-        ):
+            self._open.append(value._body)
+            self._keep_scope(vars(value))
+        if kind.__name__ in _PLAIN_HOLDERS or not (_is_library(kind.__module__) or issubclass(kind, type)):
             self._visit_instance(value)
 
     def _visit_instance(self, value: Any) -> None:
         self._open.append(type(value))
         with contextlib.suppress(AttributeError):
-            self._open.append(object.__getattribute__(value, "__dict__"))
+            self._keep_scope(object.__getattribute__(value, "__dict__"))
         for base in type(value).__mro__:
-            for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
+            for slot in vars(base).values() if "__slots__" in vars(base) else ():
                 if isinstance(slot, MemberDescriptorType):
-                    self._keep_attribute(value, name, functools.partial(_in_slot, value, slot))
-
-
-def _contents(cell: CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return _MISSING
-
-
-def _in_slot(owner: Any, slot: MemberDescriptorType) -> Any:
-    try:
-        return slot.__get__(owner)
-    except AttributeError:
-        return _MISSING
+                    self._keep_slot(value, slot)
 
 
 @contextlib.contextmanager
 def undone(*roots: Any) -> Iterator[None]:
-    """Undoes the block's assignments to the attributes, items, cells and globals that `roots` lead to."""
+    """Undoes the block's changes to the state that `roots` lead to."""
     state = _State(list(roots))
     try:
         yield
     finally:
-        state.restore()
+        for undo in state.undos:
+            undo()

@@ -64,6 +64,29 @@ def test_a_value_ignores_a_write_through_an_export():
     assert (x.tolist(), before.tolist(), after.tolist()) == ([0] * 3, [2] * 3, [3] * 3)
 
 
+def test_a_value_ignores_a_write_through_a_read_only_export():
+    x = tvjit.asarray(torch.zeros(4).numpy().astype(">f8"))
+    value = x + 1
+    torch.from_dlpack(x).add_(5)
+    assert value.tolist() == [1] * 4
+
+
+def test_a_module_may_update_its_buffer_after_reading_it():
+    class Counter(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("seen", torch.zeros(2**16))
+
+        @tvjit.jit
+        def forward(self, x):
+            y = x + self.seen
+            self.seen[7].add_(1)
+            return y
+
+    m = Counter()
+    assert [m(torch.ones(1))[7].item() for _ in range(3)] == [1, 2, 3]
+
+
 def test_module_in_eval_mode():
     class Mirror(torch.nn.Module):
         @tvjit.jit
