@@ -43,6 +43,7 @@ class Signature final : public Rebuilder {
   std::vector<Tensor> outputs;
   bool is_complete = true;  ///< Whether they tell all that the body could see.
   bool has_numbers = false, has_integers = false;
+  nb::handle opaque;            ///< An argument of a class of the user's, if there is one.
   bool has_open_slice = false;  ///< No stand-in can be one.
 
  private:
@@ -104,6 +105,9 @@ class Signature final : public Rebuilder {
       has_numbers |= has_integers;
       has_open_slice |= !fixes_numbers_ && PySlice_Check(leaf.ptr());
       add_constant(leaf);
+      if (!is_complete && !is_dtype(leaf) &&
+          (PyType_GetFlags(Py_TYPE(leaf.ptr())) & Py_TPFLAGS_HEAPTYPE) != 0)
+        opaque = leaf;
     }
     return {};
   }
@@ -256,12 +260,17 @@ struct Recordings::State {
 
   std::unordered_map<std::string, Entry> variants;
   size_t prepared = 0;
+  const void* opaque_type = nullptr;
 };
 
 Recordings::Recordings() : state_(std::make_unique<State>()) {}
 Recordings::~Recordings() = default;
 
 nb::object Recordings::run(const JitCall& call) {
+  // A method's `self` could never be recorded, and it is quicker to know that from the last call.
+  const void* first_type =
+      call.arguments.empty() ? nullptr : Py_TYPE(NB_TUPLE_GET_ITEM(call.arguments.ptr(), 0));
+  if (first_type && first_type == state_->opaque_type) return run_body(call);
   std::vector<State::Entry> failed;
   // An error that the body itself then raises too says nothing against a recording for other arrays.
   const auto finish = [&](nb::object results) {
@@ -270,6 +279,7 @@ nb::object Recordings::run(const JitCall& call) {
   };
   for (const Numbers numbers : {Numbers::Open, Numbers::Fixed}) {
     const Signature signature(call, numbers);
+    if (signature.opaque.is_valid()) state_->opaque_type = Py_TYPE(signature.opaque.ptr());
     if (!signature.is_complete) break;
     if (signature.has_open_slice) continue;
     if (const State::Entry variant = state_->find(call, signature, numbers);

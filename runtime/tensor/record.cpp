@@ -203,8 +203,14 @@ Tensor record_copy(const Tensor& tensor) {
 }
 
 Tensor record_scalar(DType type, Dims shape, const ScalarSource& source, bool is_weak) {
-  Tensor tensor = record({Primitive::Scalar, type, std::move(shape)}, llvm::ArrayRef<Tensor>(), is_weak);
-  Node::of(tensor).scalar = source;
+  count_elements(shape);
+  // It reads nothing, so the graph need not hear of it.
+  auto* node = new Node({Primitive::Scalar, type, std::move(shape)});
+  Tensor tensor = Node::adopt(node);
+  node->traits = traits_of(*node, {});
+  node->traits.is_weak = is_weak;
+  if (!node->shape.empty()) node->strides = Shape(node->shape).strides;
+  node->scalar = source;
   return tensor;
 }
 
