@@ -87,6 +87,9 @@ def values(args: argparse.Namespace) -> Iterator[Row]:
 
 
 def python(args: argparse.Namespace) -> Iterator[Row]:
+    pytest = [sys.executable, "-m", "pytest", "--quiet", "-p", "no:cacheprovider"]
+    passed, text = execute(args, "python tests", *pytest, BUNDLE / "tests/python", "--device=cuda")
+    yield Row("Python tests", passed, text.strip().rpartition("\n")[2][:60])
     passed, text = execute(args, "python", sys.executable, BUNDLE / "examples/pytorch_rotary.py", "cuda")
     yield Row("PyTorch's stream and graph", passed, text.strip().rpartition("\n")[2][:60])
 
