@@ -24,7 +24,8 @@ bool is_number(nb::handle leaf) { return PyLong_CheckExact(leaf.ptr()) || PyFloa
 /// Takes a call apart into the operands of a Function, and a key that says all else about it.
 class Signature final : public Rebuilder {
  public:
-  Signature(const JitCall& call, Numbers numbers) : key(1, static_cast<char>(numbers)) {
+  Signature(const JitCall& call, Numbers numbers)
+      : key(1, static_cast<char>(numbers)), prepares_(call.prepares) {
     operands.reserve(call.arguments.size());
     call.for_each_argument([&](nb::handle value, bool is_static) {
       is_static_ = is_static;
@@ -93,7 +94,7 @@ class Signature final : public Rebuilder {
     } else if (is_array(leaf)) {
       key += 'a';
       const Tensor* own = as_tensor(leaf);
-      is_complete &= !own || is_plain_memory(*own);
+      is_complete &= !own || (is_plain_memory(*own) && (prepares_ || has_elements(*own)));
       Tensor tensor = own ? *own : to_tensor(leaf, Terms::ForOneCall);
       // A Function has one device, but indices may come from the host.
       is_complete &= device_.value_or(tensor.device()) == tensor.device();
@@ -123,6 +124,7 @@ class Signature final : public Rebuilder {
       for (const auto [name, value] : nb::borrow<nb::dict>(container)) add_constant(name);
   }
 
+  bool prepares_;
   bool is_static_ = false, fixes_numbers_ = false, is_out_ = false;
   std::optional<Device> device_;
   std::set<PyObject*> containers_;

@@ -89,6 +89,8 @@ Source::Place Source::place() const {
 
 bool Source::may_write() {
   if (is_lent_) return false;
+  // Nobody writes a storage that its tensor has left, but that is an error now rather than at evaluation.
+  if (weak_tensor_) check_in_place();
   const WithGil gil;
   if (array_) return !is_held_once(array_);
   if (storage_)

@@ -182,6 +182,10 @@ def test_an_argument_that_holds_itself():
     assert tvjit.jit(lambda ring: ring[0] + 1)(ring).tolist() == [2]
 
 
+def test_an_input_gives_a_result_to_dump():
+    assert "offset 2" in tvjit.dump(tvjit.jit(lambda x, n: x[n:])(tvjit.input(tvjit.f32, 6), 2))
+
+
 def test_a_lazy_argument_stays_lazy():
     assert tvjit.jit(lambda x: x[:2] * 2)(tvjit.arange(10**12)).tolist() == [0, 2]
 

@@ -239,6 +239,12 @@ def test_bad_gather_does_not_poison_its_source(device, size, read):
         bad.numpy()
 
 
+def test_numpy_of_a_source_leaves_its_readers_lazy():
+    x = tvjit.asarray(np.ones(10**6))
+    distances = x[:, None] - x
+    assert x.numpy()[0] == 1 and not distances.is_evaluated
+
+
 def test_numpy_of_a_slice_computes_only_the_slice():
     big = tvjit.arange(10**12)
     assert big[:3].numpy().tolist() == np.asarray(big[:3]).tolist() == [0, 1, 2]

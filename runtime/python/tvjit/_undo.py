@@ -28,8 +28,8 @@ def _names(code: CodeType) -> Iterator[str]:
             yield constant
 
 
-def _is_library(module: str | None) -> bool:
-    return (module or "").partition(".")[0] in _LIBRARIES
+def _is_library(module: object) -> bool:
+    return str(module).partition(".")[0] in _LIBRARIES
 
 
 def _content(holder: Any, slot: Any) -> Any:
