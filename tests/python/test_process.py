@@ -92,6 +92,7 @@ except KeyboardInterrupt:
 
 
 def test_small_stack_is_enough(device):
+    least = 32768 if sys.version_info < (3, 14) else 53248  # What Python allows.
     side = 3001 if device == "cpu" else 100
     code = f"""
         def work():
@@ -105,7 +106,7 @@ def test_small_stack_is_enough(device):
             assert f(x, 1)[0][0][0][0].item() == 2
             assert tvjit.parse("output(" + "(" * 50 + "arange(2)" + ")" * 50 + ")")()[0].tolist() == [0, 1]
             print("done")
-        threading.stack_size(32768)
+        threading.stack_size({least})
         threading.Thread(target=work).start()
     """
     assert run_python(START + textwrap.dedent(code), TVJIT_CACHE_MB="0") == "done\n"

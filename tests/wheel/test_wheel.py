@@ -63,8 +63,9 @@ def test_readme(venv):
     )
 
 
-@pytest.mark.parametrize("venv", [WORK / "python3.14"], indirect=True, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("venv", PYTHONS[1:], indirect=True, ids=lambda folder: folder.name)
 def test_suite_on_the_stable_abi(venv):
+    """`jit` reads bytecode, which each version changes."""
     run(venv / "bin/pip", "install", "--requirement", ROOT / "tools/requirements/test.txt")
     run("python", "-m", "pytest", "--quiet", ROOT / "tests/python", **alone(venv))
 

@@ -59,10 +59,13 @@ def _written_paths(code: CodeType) -> Iterator[tuple[str, ...]]:
     for k, step in enumerate(steps):
         if not step.opname.startswith(_LOADS) or not (at := step.positions):
             continue
-        # Two loads that have been joined have the position of the first.
-        is_pair = isinstance(step.argval, tuple)
-        if (at.lineno, at.col_offset) in starts or (is_pair and any(at.lineno == line for line, _ in starts)):
-            path = [step.argval[1] if is_pair else step.argval]
+        # Two instructions that have been joined have the position of the first.
+        *first, last = step.argval if isinstance(step.argval, tuple) else [step.argval]
+        begins_a_write = (at.lineno, at.col_offset) in starts
+        if first and begins_a_write:
+            yield (first[0],)
+        elif begins_a_write or (first and any(at.lineno == line for line, _ in starts)):
+            path = [last]
             while (after := steps[k + len(path)]).opname in _ATTRIBUTES and not _writes(after):
                 path.append(after.argval)
             yield tuple(path)
