@@ -82,7 +82,7 @@ def _resolve(frame: FrameType, name: str, *attributes: str) -> Any:
 def _bytes_of(array: Any) -> tuple[int, int]:
     """The addresses between which an array of NumPy, PyTorch or CuPy lies. Nothing for anything else."""
     if "numpy" in sys.modules and isinstance(array, numpy().ndarray):
-        return tuple(numpy().lib.array_utils.byte_bounds(array))  # type: ignore[return-value]
+        return tuple(numpy().lib.array_utils.byte_bounds(array))
     if hasattr(type(array), "untyped_storage"):
         storage = array.untyped_storage()
         return storage.data_ptr(), storage.data_ptr() + storage.nbytes()

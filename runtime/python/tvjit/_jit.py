@@ -94,7 +94,7 @@ class _Method(functools.partial[Any]):
     # What Python's own methods have.
     __func__ = property(lambda self: self.func)
     __self__ = property(lambda self: self.args[0])
-    __doc__ = property(lambda self: self.func.__doc__)  # type: ignore[assignment]
+    __doc__ = property(lambda self: self.func.__doc__)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and name not in ("__name__", "__qualname__"):
