@@ -53,7 +53,7 @@ std::shared_ptr<Executable> Executable::of(const Call& call, Device device) {
     const auto made = std::make_shared<Executable>(call, device);
     run_long([&] {
       run_with_ample_stack([&] { debug_stages(made->graph_, bits_of(call.scalars), execution_on(device)); });
-      made->with_plan(&Executable::bind_shared);
+      made->build(Fit::Shared);
     });
     return cache.insert(call.key, made, call.key.size() + kEntryWeight);
   } catch (const InternalError& error) {
@@ -65,11 +65,11 @@ std::shared_ptr<Executable> Executable::of(const Call& call, Device device) {
 Executable::Executable(const Call& call, Device device)
     : device_(device), backend_(backend_of(device)), graph_(call.graph()), start_step_(call.start_step) {}
 
-void Executable::with_plan(void (Executable::*use)(Plan plan)) {
-  const auto work = [self = shared_from_this(), use] {
+void Executable::build(Fit fit) {
+  const auto work = [self = shared_from_this(), fit] {
     Plan plan;
     run_with_ample_stack([&] { plan = make_plan(self->graph_, execution_on(self->device_)); });
-    std::invoke(use, self, std::move(plan));
+    fit == Fit::Shared ? self->bind_shared(std::move(plan)) : self->bind_exact(plan);
   };
   // Passes recurse on expressions, whose depth the size of a kernel bounds, but only loosely.
   constexpr size_t kShallow = 48;
@@ -94,7 +94,7 @@ void Executable::bind_shared(Plan plan) {
   if (general == 0) graph_ = {};
 }
 
-void Executable::bind_exact(Plan plan) {  // NOLINT(performance-unnecessary-value-param): as `bind_shared`
+void Executable::bind_exact(const Plan& plan) {
   exact_ = bind(plan, Fit::Exact);
   current_.store(exact_.get(), std::memory_order_release);
 }
@@ -111,7 +111,7 @@ std::unique_ptr<Executable::Launches> Executable::bind(const Plan& plan, Fit fit
 }
 
 void Executable::specialize() {
-  if (runs_left_.exchange(0) != 0) run_long([&] { with_plan(&Executable::bind_exact); });
+  if (runs_left_.exchange(0) != 0) run_long([&] { build(Fit::Exact); });
 }
 
 void Executable::run(llvm::MutableArrayRef<Bound> memory, Bound scratch, llvm::ArrayRef<uint64_t> scalars,

@@ -36,10 +36,10 @@ class Executable : public std::enable_shared_from_this<Executable> {
     std::vector<std::vector<int>> cleared;
   };
 
-  /// Plans `graph_`, and gives the plan to `use`. That may outlive the call, and keeps this alive.
-  void with_plan(void (Executable::*use)(Plan plan));
+  /// Plans `graph_`, and binds its kernels. That may outlive the call, and keeps this alive.
+  void build(Fit fit);
   void bind_shared(Plan plan);
-  void bind_exact(Plan plan);
+  void bind_exact(const Plan& plan);
   [[nodiscard]] std::unique_ptr<Launches> bind(const Plan& plan, Fit fit) const;
 
   Device device_;

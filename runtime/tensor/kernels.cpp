@@ -104,12 +104,11 @@ void BoundKernel::launch(Backend& backend, const LaunchShape& grid, llvm::ArrayR
                          llvm::ArrayRef<Use> more_uses) const {
   llvm::SmallVector<uint64_t, 32> words(arguments.begin(), arguments.end());
   llvm::SmallVector<Use, 8> uses(more_uses);
-  for (const Use& use : more_uses) check_in_place(**use.storage);
   for (const auto& [position, slot, writes] : buffers) {
     words[position] = memory[slot].address;
-    check_in_place(**memory[slot].storage);
     uses.push_back({memory[slot].storage, writes});
   }
+  for (const Use& use : uses) check_in_place(**use.storage);
   for (const Patch& patch : scalars) words[patch.position] = scalar_bits[patch.slot];
   llvm::append_range(words, more_arguments);
   backend.launch({code, grid, words, fault_argument, uses, parts});

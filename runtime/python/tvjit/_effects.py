@@ -11,10 +11,10 @@ from types import CodeType, FrameType
 from typing import Any
 
 from tvjit._dtypes import numpy
+from tvjit._purity import ATTRIBUTES
 
 _CONSTANT_PARTS = ("LOAD_CONST", "LOAD_SMALL_INT", "BUILD_SLICE", "BUILD_TUPLE", "EXTENDED_ARG")
 _LOADS = ("LOAD_FAST", "LOAD_GLOBAL", "LOAD_DEREF", "STORE_FAST_LOAD_FAST")
-_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 
 
 def code_of(function: Any) -> CodeType | None:
@@ -45,7 +45,7 @@ def computes_starts(code: CodeType) -> bool:
 
 def _writes(step: dis.Instruction) -> bool:
     """Whether it is `a[i] = b`, `a += b`, or a method that works in place, such as PyTorch's `add_`."""
-    if step.opname in _ATTRIBUTES:
+    if step.opname in ATTRIBUTES:
         return step.argval in ("fill", "put", "sort") or (step.argval[-1] == "_" and step.argval[0] != "_")
     return step.opname in ("STORE_SUBSCR", "STORE_SLICE") or (
         step.opname == "BINARY_OP" and "=" in step.argrepr
@@ -66,7 +66,7 @@ def _written_paths(code: CodeType) -> Iterator[tuple[str, ...]]:
             yield (first[0],)
         elif begins_a_write or (first and any(at.lineno == line for line, _ in starts)):
             path = [last]
-            while (after := steps[k + len(path)]).opname in _ATTRIBUTES and not _writes(after):
+            while (after := steps[k + len(path)]).opname in ATTRIBUTES and not _writes(after):
                 path.append(after.argval)
             yield tuple(path)
 

@@ -30,7 +30,7 @@ _HARMLESS = tuple(
     SET_FUNCTION_ATTRIBUTE SET_UPDATE STORE_FAST STORE_SLICE STORE_SUBSCR SWAP TO_BOOL UNARY_ UNPACK_
     YIELD_VALUE""".split()
 )
-_ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
+ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD")
 # These lead to the interpreter's insides, or tell a stand-in from the tensor that it stands for.
 _TELLING = ("_", "gi_", "is_evaluated", "mro")
 _BUILTINS = """abs all any bool dict divmod enumerate filter float int isinstance len list map max min pow
@@ -105,10 +105,10 @@ def _loads(code: CodeType, outside: frozenset[str]) -> Iterator[tuple[bool, list
     for k, step in enumerate(steps):
         if step.opname == "LOAD_GLOBAL" or (step.opname == "LOAD_DEREF" and step.argval in outside):
             path = [step.argval]
-            while (after := steps[k + len(path)]).opname in _ATTRIBUTES:
+            while (after := steps[k + len(path)]).opname in ATTRIBUTES:
                 path.append(after.argval)
             yield step.opname == "LOAD_DEREF", path
-        elif step.opname in _ATTRIBUTES:
+        elif step.opname in ATTRIBUTES:
             if step.argval.startswith(_TELLING):
                 raise _ImpureError
         elif step.opname == "IS_OP":
