@@ -152,7 +152,7 @@ class _Proof:
         if name in function.__globals__:
             return self._guarded(function.__globals__, name)
         self.guards[id(function.__globals__), name] = function.__globals__, name
-        return self._guarded(function.__builtins__, name)  # type: ignore[attr-defined]
+        return self._guarded(function.__builtins__, name)
 
     def _check_function(self, function: FunctionType) -> None:
         if function in self._functions:
