@@ -24,7 +24,7 @@ if(TVJIT_INSTALL)
 endif()
 
 if(TVJIT_BUILD_PYTHON)
-  add_subdirectory(runtime/python)
+  add_subdirectory(runtime/frontends/python)
 endif()
 
 if(TVJIT_BUILD_TESTS)

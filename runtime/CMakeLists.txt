@@ -1,10 +1,10 @@
-tvjit_sources(sources tensor program inspect npy cache cuda host dlpack dsl c)
-file(GLOB top_sources CONFIGURE_DEPENDS *.cpp)
-add_library(tvjit_runtime OBJECT ${top_sources} ${sources})
+tvjit_sources(sources .)
+list(FILTER sources EXCLUDE REGEX "/(device/host/llvm|frontends/python)/[^/]*$")
+add_library(tvjit_runtime OBJECT ${sources})
+target_precompile_headers(tvjit_runtime PRIVATE ${PROJECT_SOURCE_DIR}/tools/cmake/precompiled.h)
 target_link_libraries(tvjit_runtime PUBLIC tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})
 # This check of UBSan's reads the bytes before a function, and a kernel starts on a page of its own.
-tvjit_sources(callers_of_kernels host)
-set_property(SOURCE ${callers_of_kernels} APPEND PROPERTY COMPILE_OPTIONS
+set_property(SOURCE device/host/backend.cpp device/host/thread_pool.cpp APPEND PROPERTY COMPILE_OPTIONS
              $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 
 # Users' kernels are compiled after the text of these headers.
@@ -30,5 +30,5 @@ target_link_options(tvjit PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE
 # Worker threads and fork handlers run its code for as long as the process lives.
 target_link_options(tvjit PRIVATE LINKER:-z,nodelete)
 
-add_subdirectory(llvm_module)
+add_subdirectory(device/host/llvm)
 add_dependencies(tvjit tvjit_host)

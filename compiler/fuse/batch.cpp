@@ -4,10 +4,10 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "compiler/fuse/generalize.h"
 #include "compiler/fuse/partition.h"
 #include "compiler/fuse/summary.h"
 #include "compiler/index/value.h"
+#include "compiler/nest/generalize.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit {

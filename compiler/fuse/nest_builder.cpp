@@ -1,9 +1,9 @@
 #include "compiler/fuse/nest_builder.h"
 
-#include "compiler/fuse/boxes.h"
 #include "compiler/index/overlap.h"
 #include "compiler/index/stride_map.h"
 #include "compiler/index/value.h"
+#include "compiler/nest/boxes.h"
 
 namespace tvjit {
 namespace {
@@ -15,7 +15,7 @@ Footprint footprint_of(const Placement& placement, DType type) {
   return {placement.shape, size_of(type), placement.offset * size_of(word_type(type))};
 }
 
-bool share_a_load(const Region& a, const Region& b) {
+bool share_a_load(const Draft& a, const Draft& b) {
   const auto loads = nodes_under(roots_of(a.stores), Kind::Load);
   return llvm::any_of(nodes_under(roots_of(b.stores), Kind::Load),
                       [&](Expr load) { return llvm::is_contained(loads, load); });
@@ -194,7 +194,7 @@ void NestBuilder::add_lost_checks() {
   // An index into a broadcast or constant tensor moves nothing and so drops out, but it can still be out of
   // range.
   llvm::SmallVector<Expr, 8> roots;
-  for (const Region& region : regions_) roots.append(roots_of(region.stores));
+  for (const Draft& draft : regions_) roots.append(roots_of(draft.stores));
   llvm::SmallVector<Composer::Check, 2> pending(composer_.checks());
   while (!pending.empty()) {
     const Composer::Check check = pending.pop_back_val();
@@ -266,21 +266,21 @@ void NestBuilder::describe_buffers() {
 
 Step NestBuilder::finish() {
   if (checks_unused_ && nest_.boxes.empty()) add_lost_checks();
-  std::vector<Region> regions;
-  for (Region& region : regions_) {
-    const bool is_copy = !nest_.is_scatter && region.stores[0].kind == StoreKind::Set;
-    if (is_copy && !written_[&region - regions_.data()].placement.shape.is_contiguous())
-      region = in_store_order(region);
+  std::vector<Draft> drafts;
+  for (Draft& draft : regions_) {
+    const bool is_copy = !nest_.is_scatter && draft.stores[0].kind == StoreKind::Set;
+    if (is_copy && !written_[&draft - regions_.data()].placement.shape.is_contiguous())
+      draft = in_store_order(draft);
     // Outputs that share work stay together through every cut.
-    const auto partner = llvm::find_if(regions, [&](const Region& other) {
-      return is_copy && other.extents == region.extents && share_a_load(other, region);
+    const auto partner = llvm::find_if(drafts, [&](const Draft& other) {
+      return is_copy && other.extents == draft.extents && share_a_load(other, draft);
     });
-    if (partner == regions.end())
-      regions.push_back(std::move(region));
+    if (partner == drafts.end())
+      drafts.push_back(std::move(draft));
     else
-      partner->stores.append(region.stores);
+      partner->stores.append(draft.stores);
   }
-  llvm::append_range(nest_.boxes, cut_boxes(std::move(regions), nest_.is_ordered));
+  llvm::append_range(nest_.boxes, cut_boxes(std::move(drafts), nest_.is_ordered));
   nest_.strides_overlap = nest_.is_ordered && !llvm::all_of(nest_.boxes, [](const Box& box) {
                             return settles_its_atoms(box.stores[0].offset);
                           });

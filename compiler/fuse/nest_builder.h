@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "compiler/fuse/compose.h"
-#include "compiler/fuse/region.h"
+#include "compiler/nest/draft.h"
 
 namespace tvjit {
 
@@ -59,7 +59,7 @@ class NestBuilder {
   const std::vector<Slot>& slots_;
   Nest nest_;
   Composer composer_;
-  std::vector<Region> regions_;
+  std::vector<Draft> regions_;
   std::vector<Written> written_;
   std::vector<int> nodes_;
   bool checks_unused_ = true;

@@ -2,8 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "compiler/fuse/nest.h"
 #include "compiler/index/range.h"
+#include "compiler/nest/nest.h"
 #include "compiler/support/hash.h"
 
 namespace tvjit {

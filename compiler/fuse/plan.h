@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler/fuse/nest.h"
 #include "compiler/graph/graph.h"
+#include "compiler/nest/nest.h"
 #include "tvjit/map_terms.h"
 
 namespace tvjit {

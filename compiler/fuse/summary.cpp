@@ -1,9 +1,9 @@
 #include "compiler/fuse/summary.h"
 
 #include "compiler/fuse/partition.h"
-#include "compiler/fuse/region.h"
 #include "compiler/index/stride_map.h"
 #include "compiler/index/value.h"
+#include "compiler/nest/draft.h"
 
 namespace tvjit {
 namespace {
@@ -36,9 +36,9 @@ std::optional<StrideMap> stride_map_of(Composer& composer, Expr value, const Gra
 bool is_piecewise(Expr value, const Dims& extents) {
   Arena& arena = *value->arena;
   const Expr position = offset_of(arena, axes_over(arena, extents), Shape(extents).strides);
-  const Region region =
+  const Draft draft =
       with_simplest_axes({extents, {{StoreKind::Set, 0, position, value, arena.truth(true)}}});
-  return count_divisions(region) == 0 && !region.stores[0].value->contains(Kind::Bitwise);
+  return count_divisions(draft) == 0 && !draft.stores[0].value->contains(Kind::Bitwise);
 }
 
 MapKind kind_of_map(const Composer& composer, Expr value, const GraphNode& node, const Graph& graph) {

@@ -6,6 +6,7 @@
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/SmallVector.h>
 
+#include "compiler/index/index_mode.h"
 #include "tvjit/dtype.h"
 #include "tvjit/op.h"
 #include "tvjit/shape.h"
@@ -43,16 +44,6 @@ enum class Primitive : uint8_t {
   Cast,
   Bitcast,
   Elementwise,  ///< Op; operands of one type, apart from the condition of Where, which broadcast
-};
-
-/// What an index outside `[0, extent)` means.
-enum class IndexMode : uint8_t {
-  Raise,   ///< One from `-extent` counts from the end; any other is an error.
-  Wrap,    ///< Its remainder.
-  Clip,    ///< The nearest end.
-  Skip,    ///< A gather gives the fill value, and a scatter drops the write.
-  Strict,  ///< An error.
-  Proven,  ///< It cannot occur.
 };
 
 struct Operation {

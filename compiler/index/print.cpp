@@ -1,9 +1,10 @@
 // Expressions as text for people.
 #include <llvm/ADT/StringExtras.h>
 
-#include "compiler/graph/graph.h"
+#include "compiler/index/index_mode.h"
 #include "compiler/index/rewrite.h"
 #include "compiler/support/fail.h"
+#include "tvjit/op.h"
 
 namespace tvjit {
 namespace {

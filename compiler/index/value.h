@@ -1,7 +1,8 @@
 #pragma once
 
-#include "compiler/graph/graph.h"
 #include "compiler/index/expr.h"
+#include "compiler/index/index_mode.h"
+#include "tvjit/op.h"
 
 /// Expressions for elements. None has a complex type: a `c64` is a `u64`, and a `c128` two of them.
 namespace tvjit {

@@ -333,7 +333,7 @@ void Builder::store(Value memory, Value offset, Value value, Addressing addressi
   append(std::move(store));
 }
 
-void Builder::fill(Block& block, Region body) {
+void Builder::fill(Block& block, Body body) {
   Block* const outer = std::exchange(block_, &block);
   if (body) body();
   block_ = outer;
@@ -341,9 +341,9 @@ void Builder::fill(Block& block, Region body) {
     if (is_pure(instruction->code)) in_scope_.erase(instruction);
 }
 
-void Builder::when(Value condition, Region body, Region otherwise) {
+void Builder::when(Value condition, Body body, Body otherwise) {
   if (is_constant(condition)) {
-    if (const Region taken = condition->immediate != 0 ? body : otherwise) taken();
+    if (const Body taken = condition->immediate != 0 ? body : otherwise) taken();
     return;
   }
   Value branch = append({.code = Code::If, .operands = {condition}});
@@ -356,7 +356,7 @@ void Builder::loop(Value first, Value last, Value step, llvm::function_ref<void(
   fill(counter->body, [&] { body(counter); });
 }
 
-void Builder::repeat(Region body) { fill(append({.code = Code::Repeat})->body, body); }
+void Builder::repeat(Body body) { fill(append({.code = Code::Repeat})->body, body); }
 
 void Builder::break_when(Value condition) {
   fill(append({.code = Code::If, .operands = {condition}})->body, [&] { append({.code = Code::Break}); });

@@ -5,8 +5,8 @@
 
 #include <llvm/ADT/STLFunctionalExtras.h>
 
-#include "compiler/fuse/nest.h"
 #include "compiler/kernel/ir.h"
+#include "compiler/nest/nest.h"
 
 namespace tvjit::ir {
 
@@ -14,7 +14,7 @@ namespace tvjit::ir {
 /// fold, a scalar beside a vector is splat, and `finish` drops whatever is unused.
 class Builder {
  public:
-  using Region = llvm::function_ref<void()>;
+  using Body = llvm::function_ref<void()>;
 
   Builder(const Nest& nest, Execution execution);
 
@@ -68,9 +68,9 @@ class Builder {
   Value load(Type type, Value memory, Value offset, Addressing addressing, Value mask = nullptr);
   void store(Value memory, Value offset, Value value, Addressing addressing, Value mask = nullptr);
 
-  void when(Value condition, Region body, Region otherwise = {});
+  void when(Value condition, Body body, Body otherwise = {});
   void loop(Value first, Value last, Value step, llvm::function_ref<void(Value)> body);
-  void repeat(Region body);
+  void repeat(Body body);
   void break_when(Value condition);
 
   /// The builder is spent afterwards.
@@ -85,7 +85,7 @@ class Builder {
   Value argument(Argument wanted);
   Value in_prologue(Instruction instruction);
   Value fold(Code code, Value a, Value b);
-  void fill(Block& block, Region body);
+  void fill(Block& block, Body body);
 
   const Nest& nest_;
   Execution execution_;

@@ -1,9 +1,9 @@
 #include "compiler/map/case_map.h"
 
-#include "compiler/fuse/cut.h"
-#include "compiler/fuse/region.h"
 #include "compiler/index/stride_map.h"
 #include "compiler/index/value.h"
+#include "compiler/nest/cut.h"
+#include "compiler/nest/draft.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit {

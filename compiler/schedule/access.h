@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/fuse/nest.h"
+#include "compiler/nest/nest.h"
 
 /// How the points of a box walk through memory: the analysis that the schedules of all targets share.
 namespace tvjit {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "compiler/fuse/nest.h"
 #include "compiler/kernel/abi.h"
 #include "compiler/kernel/ir.h"
+#include "compiler/nest/nest.h"
 #include "compiler/schedule/target.h"
 
 /// A back end is a schedule and a printer.

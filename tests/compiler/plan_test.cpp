@@ -7,8 +7,8 @@
 
 #include <gmock/gmock.h>
 
-#include "compiler/fuse/generalize.h"
-#include "runtime/tensor/recording.h"
+#include "compiler/nest/generalize.h"
+#include "runtime/lazy/extract.h"
 #include "tvjit/elementwise.h"
 #include "tvjit/program.h"
 
@@ -18,11 +18,11 @@ namespace {
 Tensor input(const Dims& shape, DType type = DType::F32) { return Tensor::input(type, shape); }
 
 Plan plan_of(const std::vector<Tensor>& outputs, Execution execution = Execution::Gpu) {
-  return make_plan(record_graph(outputs, Views::AsEvaluated).graph, execution);
+  return make_plan(extract_graph(outputs, Views::AsEvaluated).graph, execution);
 }
 
 MapSummary summary_of(const Tensor& output) {
-  const Graph graph = record_graph({&output, 1}, Views::AsRecorded).graph;
+  const Graph graph = extract_graph({&output, 1}, Views::AsRecorded).graph;
   return summarize(graph, graph.outputs[0].node);
 }
 

@@ -1,5 +1,5 @@
 // Compares tvjit's own statement of the binary interface with DLPack's header, where the build has found one.
-#include "runtime/dlpack/abi.h"
+#include "runtime/io/dlpack/abi.h"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 #include "tvjit/dlpack.h"
 
-#include "runtime/dlpack/abi.h"
+#include "runtime/io/dlpack/abi.h"
 #include "tests/runtime/cuda_fixture.h"
 #include "tests/tensor/device_fixture.h"
 

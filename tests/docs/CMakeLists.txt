@@ -3,7 +3,7 @@ if(NOT TARGET tvjit_python)
   return()
 endif()
 
-get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/python DEFINITION Python_EXECUTABLE)
+get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/frontends/python DEFINITION Python_EXECUTABLE)
 add_test(NAME docs WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
          COMMAND ${CMAKE_COMMAND} -E env TVJIT_BUILD_DIR=${PROJECT_BINARY_DIR} CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER}
                  ${python} -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR})

@@ -15,7 +15,7 @@ if(NOT TARGET tvjit_python)
 endif()
 
 # These run a small share. `tools/dev test-dsl` runs 500 programs and builds every workload.
-get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/python DEFINITION Python_EXECUTABLE)
+get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/frontends/python DEFINITION Python_EXECUTABLE)
 foreach(name accessors maps standalone)
   add_test(NAME dsl_${name} WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
            COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python

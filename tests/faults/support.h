@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/cuda/nvrtc.h"
+#include "runtime/device/cuda/nvrtc.h"
 #include "tests/runtime/cuda_fixture.h"
 #include "tests/tensor/device_fixture.h"
 

@@ -1,6 +1,6 @@
 # libFuzzer targets for the parsers. The code that they drive is compiled again with coverage and sanitizers, and
 # takes the place of its plain objects in tvjit_static.
-set(folders compiler/text runtime/npy runtime/program runtime/tensor)
+set(folders runtime/frontends/tv runtime/io/npy runtime/lazy runtime/ops)
 list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/)
 tvjit_sources(sources ${folders})
 add_library(tvjit_fuzzed OBJECT ${sources})

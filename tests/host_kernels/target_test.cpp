@@ -5,10 +5,10 @@
 #include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/Program.h>
 
-#include "compiler/fuse/generalize.h"
 #include "compiler/fuse/plan.h"
+#include "compiler/nest/generalize.h"
 #include "compiler/schedule/schedule.h"
-#include "runtime/tensor/recording.h"
+#include "runtime/lazy/extract.h"
 #include "tvjit/elementwise.h"
 
 namespace tvjit {
@@ -28,7 +28,7 @@ const HostTarget kWide{.triple = "x86_64-unknown-linux-gnu",
 Tensor input(DType type, const Dims& shape) { return Tensor::input(type, shape); }
 
 std::string ir_of(const Tensor& output, const HostTarget& target) {
-  const Plan plan = make_plan(record_graph({&output, 1}, Views::AsEvaluated).graph, Execution::Host);
+  const Plan plan = make_plan(extract_graph({&output, 1}, Views::AsEvaluated).graph, Execution::Host);
   return print(schedule(at_first_sight(plan.steps.back().nest).first, target), target).text;
 }
 

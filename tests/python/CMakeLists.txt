@@ -3,7 +3,7 @@ if(NOT TARGET tvjit_python)
   return()
 endif()
 
-get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/python DEFINITION Python_EXECUTABLE)
+get_directory_property(python DIRECTORY ${PROJECT_SOURCE_DIR}/runtime/frontends/python DEFINITION Python_EXECUTABLE)
 foreach(device cpu cuda)
   add_test(NAME python_${device} WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
            COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_BINARY_DIR}/python

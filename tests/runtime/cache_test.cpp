@@ -4,7 +4,7 @@
 #include <fstream>
 #include <latch>
 
-#include "runtime/cache/kernel_cache.h"
+#include "runtime/device/cache/kernel_cache.h"
 #include "tests/runtime/support.h"
 
 namespace tvjit {

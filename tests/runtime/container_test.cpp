@@ -6,9 +6,9 @@
 #include <cstring>
 #include <fstream>
 
-#include "runtime/host/cgroup.h"
-#include "runtime/host/page_pool.h"
-#include "runtime/toolchain.h"
+#include "runtime/device/host/cgroup.h"
+#include "runtime/device/host/page_pool.h"
+#include "runtime/device/toolchain.h"
 #include "tests/runtime/support.h"
 #include "tvjit/elementwise.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/toolchain.h"
+#include "runtime/device/toolchain.h"
 #include "tests/runtime/cuda_fixture.h"
 
 namespace tvjit {

@@ -4,7 +4,7 @@
 
 #include <type_traits>
 
-#include "runtime/cuda/nvrtc.h"
+#include "runtime/device/cuda/nvrtc.h"
 #include "tests/runtime/support.h"
 
 namespace tvjit {

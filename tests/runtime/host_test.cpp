@@ -7,9 +7,9 @@
 #include <latch>
 #include <numeric>
 
-#include "runtime/host/page_pool.h"
-#include "runtime/host/thread_pool.h"
-#include "runtime/toolchain.h"
+#include "runtime/device/host/page_pool.h"
+#include "runtime/device/host/thread_pool.h"
+#include "runtime/device/toolchain.h"
 #include "tests/runtime/support.h"
 
 namespace tvjit {

@@ -12,7 +12,7 @@
 
 #include <gmock/gmock.h>
 
-#include "runtime/backend.h"
+#include "runtime/device/backend.h"
 #include "tvjit/error.h"
 
 namespace tvjit {

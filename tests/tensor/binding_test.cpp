@@ -1,7 +1,7 @@
 // Values over memory that other code can change.
 #include "tvjit/binding.h"
 
-#include "runtime/backend.h"
+#include "runtime/device/backend.h"
 #include "tests/tensor/device_fixture.h"
 
 namespace tvjit {

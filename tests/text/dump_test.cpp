@@ -6,8 +6,8 @@
 #include <gtest/gtest.h>
 #include <llvm/Support/JSON.h>
 
-#include "runtime/inspect/print.h"
-#include "runtime/tensor/recording.h"
+#include "runtime/lazy/extract.h"
+#include "runtime/stages/debug.h"
 #include "tvjit/elementwise.h"
 #include "tvjit/program.h"
 
@@ -71,7 +71,7 @@ TEST(GraphStage, KeepsTheRangesOfMadeUpData) {
 TEST(BugReports, ReproduceTheLayoutOfAnInput) {
   const Tensor memory = counting({24});
   const std::vector<Tensor> outputs{memory.reshape({4, 6}).T().flip(0) + 3};
-  const Recording recording = record_graph(outputs, Views::AsEvaluated);
+  const ExtractedGraph recording = extract_graph(outputs, Views::AsEvaluated);
   const std::string text = to_tv(recording.graph, recording.scalars);
   EXPECT_THAT(text, HasSubstr("input(i32, [24]).as_strided([6, 4], [-1, 6], 5)"));
   expect_same(Program::parse(text).record({&memory, 1}), outputs, text);

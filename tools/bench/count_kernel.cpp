@@ -7,7 +7,7 @@
 #include <llvm/Support/CommandLine.h>
 
 #include "compiler/support/fail.h"
-#include "runtime/toolchain.h"
+#include "runtime/device/toolchain.h"
 #include "tools/common/made_up.h"
 
 namespace {

@@ -1,13 +1,13 @@
 // What tvjit itself costs, on a tensor so small that moving it costs nothing.
 #include <benchmark/benchmark.h>
 
-#include "compiler/fuse/generalize.h"
 #include "compiler/fuse/plan.h"
+#include "compiler/nest/generalize.h"
 #include "compiler/schedule/schedule.h"
-#include "runtime/host/compiler.h"
-#include "runtime/tensor/executable.h"
-#include "runtime/tensor/recording.h"
-#include "runtime/toolchain.h"
+#include "runtime/device/host/compiler.h"
+#include "runtime/device/toolchain.h"
+#include "runtime/lazy/executable.h"
+#include "runtime/lazy/extract.h"
 #include "tvjit/function.h"
 #include "tvjit/tvjit.h"
 
@@ -18,7 +18,7 @@ Tensor source() { return Tensor::from(std::vector<float>(200)).reshape({10, 20})
 Tensor chain(const Tensor& x) { return x.transpose(0, 1).slice(0, {2, 18}).reshape({8, -1}); }
 
 Graph graph_of_chain(Views views) {
-  return record_graph(std::array{chain(Tensor::input(DType::F32, {10, 20}))}, views).graph;
+  return extract_graph(std::array{chain(Tensor::input(DType::F32, {10, 20}))}, views).graph;
 }
 
 KernelSource host_source(const Graph& graph) {

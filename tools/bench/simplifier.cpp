@@ -7,7 +7,7 @@
 
 #include "compiler/fuse/plan.h"
 #include "compiler/support/fail.h"
-#include "runtime/tensor/recording.h"
+#include "runtime/lazy/extract.h"
 #include "tvjit/program.h"
 
 namespace tvjit {
@@ -18,7 +18,7 @@ double time_to_simplify(const Program& program) {
   std::vector<Tensor> inputs;
   for (const Program::Port& input : program.inputs())
     inputs.push_back(Tensor::input(input.dtype, input.shape));
-  const Graph graph = record_graph(program.record(inputs), Views::AsRecorded).graph;
+  const Graph graph = extract_graph(program.record(inputs), Views::AsRecorded).graph;
   std::chrono::duration<double, std::micro> least = std::chrono::hours(1);
   for (int run = 0; run < 3; ++run) {
     const auto start = std::chrono::steady_clock::now();

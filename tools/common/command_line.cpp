@@ -9,7 +9,7 @@
 #include <llvm/Support/Errno.h>
 #include <llvm/Support/Path.h>
 
-#include "compiler/text/parser.h"
+#include "runtime/frontends/tv/parser.h"
 
 namespace tvjit::tools {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <span>
 
-#include "compiler/text/element.h"
+#include "compiler/support/element_text.h"
 
 namespace tvjit::tools {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "compiler/text/source.h"
+#include "runtime/frontends/tv/source.h"
 #include "tools/common/command_line.h"
 #include "tools/common/made_up.h"
 #include "tools/common/timing.h"

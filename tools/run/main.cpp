@@ -7,8 +7,8 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/ScopeExit.h>
 
-#include "compiler/text/element.h"
-#include "compiler/text/source.h"
+#include "compiler/support/element_text.h"
+#include "runtime/frontends/tv/source.h"
 #include "tools/common/command_line.h"
 #include "tools/common/made_up.h"
 #include "tools/common/timing.h"

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/host/print/writer.h"
+#include "compiler/schedule/target.h"
+
+namespace tvjit::llvm_ir {
+
+/// Writes a pure instruction that has operands. The intrinsic `address` (memory) gives the low bits of one.
+Operand write_pure(Writer& out, const HostTarget& target, const ir::Instruction& instruction,
+                   llvm::ArrayRef<Operand> operands);
+
+/// `static_cast`, lane by lane.
+Operand convert(Writer& out, const Operand& a, DType to);
+
+}  // namespace tvjit::llvm_ir

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include <llvm/ADT/StringMap.h>
+
+#include "compiler/support/hash.h"
+#include "runtime/process/fork.h"
+
+namespace tvjit {
+
+/// A map from words to shared values, for any thread. When the entries used lately outweigh `capacity`, those
+/// that have not been used since the last such time are dropped.
+template <class T>
+class BoundedCache {
+ public:
+  explicit BoundedCache(size_t capacity) : capacity_(capacity) {}
+
+  std::shared_ptr<T> find(llvm::ArrayRef<int64_t> key) {
+    Entry old;
+    {
+      const ForkSafeLock lock(mutex_);
+      if (const auto found = recent_.find(as_key(key)); found != recent_.end()) return found->second.value;
+      old = earlier_.lookup(as_key(key));
+    }
+    return old.value ? insert(key, old.value, old.weight) : nullptr;
+  }
+
+  /// Gives the value that the key then has, which is another thread's if that was first.
+  std::shared_ptr<T> insert(llvm::ArrayRef<int64_t> key, const std::shared_ptr<T>& value, size_t weight = 1) {
+    llvm::StringMap<Entry> dropped;
+    const ForkSafeLock lock(mutex_);
+    if ((weight_ += weight) > capacity_) {
+      dropped = std::exchange(earlier_, std::exchange(recent_, {}));
+      weight_ = weight;
+    }
+    return recent_.try_emplace(as_key(key), Entry{value, weight}).first->second.value;
+  }
+
+ private:
+  struct Entry {
+    std::shared_ptr<T> value;
+    size_t weight = 0;
+  };
+
+  std::mutex mutex_;
+  llvm::StringMap<Entry> recent_, earlier_;
+  size_t weight_ = 0;
+  size_t capacity_;
+};
+
+}  // namespace tvjit

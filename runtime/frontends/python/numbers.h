@@ -1,0 +1,23 @@
+#pragma once
+
+#include "runtime/frontends/python/convert.h"
+#include "tvjit/binding.h"
+
+namespace tvjit::python {
+
+/// The real number that the bytes at `element` hold.
+Scalar read_number(const void* element, DType type);
+
+/// `value`, which has been made from `source`, and is an element if that is one.
+inline Tensor like(const Tensor& source, Tensor value) {
+  if (is_element(source)) make_element(value);
+  return value;
+}
+
+/// A new value, which becomes an element if it has rank 0, as NumPy would give a scalar.
+inline Tensor as_element(Tensor value) {
+  if (value.rank() == 0) make_element(value);
+  return value;
+}
+
+}  // namespace tvjit::python
