@@ -11,19 +11,12 @@ namespace {
 /// `stores` with each Load and Lookup replaced by `rewrite(node, operands)`, whose operands are rewritten.
 Stores rewrite_reads(llvm::ArrayRef<Store> stores,
                      llvm::function_ref<Expr(Expr, llvm::MutableArrayRef<Expr>)> rewrite) {
-  llvm::DenseMap<Expr, Expr> rewritten;
-  const auto current = [&](Expr node) { return rewritten.contains(node) ? rewritten.at(node) : node; };
-  for (const Expr node : nodes_under(roots_of(stores))) {
-    if (!node->contains(Kind::Load) && !node->contains(Kind::Lookup)) continue;
-    auto operands = llvm::to_vector<8>(llvm::map_range(node->operands, current));
-    const bool reads = node->kind == Kind::Load || node->kind == Kind::Lookup;
-    const Expr result = reads ? rewrite(node, operands) : rebuild(*node->arena, node, operands);
-    rewritten[node] = result;
-  }
-  Stores result(stores);
-  for (Store& store : result)
-    for (Expr* part : {&store.offset, &store.value, &store.condition}) *part = current(*part);
-  return result;
+  return substitute(stores, Rewrite([&](Expr node, llvm::MutableArrayRef<Expr> operands) {
+                      if (node->kind == Kind::Load || node->kind == Kind::Lookup)
+                        return rewrite(node, operands);
+                      const bool reads = node->contains(Kind::Load) || node->contains(Kind::Lookup);
+                      return reads ? rebuild(*node->arena, node, operands) : node;
+                    }));
 }
 
 /// Whether conditions on one axis alone are known to hold together at some coordinate.

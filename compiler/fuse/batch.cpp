@@ -8,6 +8,7 @@
 #include "compiler/fuse/summary.h"
 #include "compiler/index/value.h"
 #include "compiler/nest/generalize.h"
+#include "compiler/nest/traverse.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit {
@@ -39,7 +40,7 @@ Graph first_items(Graph graph, int64_t batch) {
 }
 
 /// Puts the batch axis before the axes of a nest that was made for one item.
-class BatchAdder {
+class BatchAdder : public NestVisitor {
  public:
   BatchAdder(Nest& nest, const llvm::DenseMap<int, int64_t>& strides, int64_t typical)
       : nest_(nest),
@@ -47,20 +48,20 @@ class BatchAdder {
         count_(nest.arena->parameter({1, INT32_MAX}, typical)),
         item_(nest.arena->axis(0, INT32_MAX)) {}
 
-  void run() {
-    for (Box& box : nest_.boxes) {
-      box.extents.insert(box.extents.begin(), count_);
-      move(box.stores);
-      for (Piece& piece : box.pieces) {
-        piece.lower.insert(piece.lower.begin(), nest_.arena->index(0));
-        piece.upper.insert(piece.upper.begin(), count_);
-        piece.condition = moved(piece.condition);
-        move(piece.stores);
-      }
-    }
-    for (Buffer& buffer : nest_.buffers)
-      buffer.end = buffer.end + (count_ - 1) * strides_.lookup(buffer.slot);
+  void box(Box& box) override { box.extents.insert(box.extents.begin(), count_); }
+  void store(Store& store) override { store_ = store; }
+
+  void piece(Piece& piece) override {
+    piece.lower.insert(piece.lower.begin(), nest_.arena->index(0));
+    piece.upper.insert(piece.upper.begin(), count_);
   }
+
+  void expr(Expr& expr, Field field, int /*axis*/) override {
+    expr = moved_(expr);
+    if (field == Field::Offset) expr = expr + start_of_item(store_.buffer, store_.value->type);
+  }
+
+  void extend(Buffer& buffer) const { buffer.end = buffer.end + (count_ - 1) * strides_.lookup(buffer.slot); }
 
  private:
   [[nodiscard]] Expr start_of_item(int64_t buffer, DType type) const {
@@ -71,29 +72,15 @@ class BatchAdder {
     return item_ * (bytes / size_of(type));
   }
 
-  void move(Stores& stores) {
-    for (Store& store : stores)
-      store = {store.kind, store.buffer, moved(store.offset) + start_of_item(store.buffer, store.value->type),
-               moved(store.value), moved(store.condition)};
-  }
-
-  Expr moved(Expr root) {
-    for (Expr node : nodes_under(root)) {
-      if (moved_.contains(node)) continue;
-      llvm::SmallVector<Expr, 8> operands;
-      for (Expr operand : node->operands) operands.push_back(moved_.at(operand));
-      if (node->kind == Kind::Load) operands[0] = operands[0] + start_of_item(node->number, node->type);
-      moved_[node] = node->kind == Kind::Axis
-                         ? nest_.arena->axis(static_cast<int>(node->number) + 1, node->range)
-                         : rebuild(*nest_.arena, node, operands);
-    }
-    return moved_.at(root);
-  }
-
   Nest& nest_;
   const llvm::DenseMap<int, int64_t>& strides_;
   Expr count_, item_;
-  llvm::DenseMap<Expr, Expr> moved_;
+  Store store_;
+  Rewrite moved_{[this](Expr node, llvm::MutableArrayRef<Expr> operands) {
+    if (node->kind == Kind::Axis) return nest_.arena->axis(static_cast<int>(node->number) + 1, node->range);
+    if (node->kind == Kind::Load) operands[0] = operands[0] + start_of_item(node->number, node->type);
+    return rebuild(*nest_.arena, node, operands);
+  }};
 };
 
 using Inputs = std::map<int, const GraphNode*>;
@@ -135,7 +122,9 @@ BatchedPlan plan_along(const Graph& graph, const Inputs& inputs, int leader, Buf
     for (Buffer& buffer : step.nest.buffers)
       buffer.end = buffer.end - (batch - 1) * strides.lookup(buffer.slot);
     auto [nest, parameters] = at_first_sight(step.nest);
-    BatchAdder(nest, result.strides, batch).run();
+    BatchAdder adder(nest, result.strides, batch);
+    traverse(nest, adder);
+    for (Buffer& buffer : nest.buffers) adder.extend(buffer);
     step.nest = std::move(nest);
     result.parameters.push_back(std::move(parameters));
   }

@@ -38,18 +38,12 @@ bool settles_its_atoms(Expr offset) {
 bool needs_wide_indices(const Nest& nest) {
   const auto is_wide = [](Expr index) { return !index->range.within(-kNarrowLimit, kNarrowLimit); };
   Wide points = 0;
-  llvm::SmallVector<Expr, 16> roots;
   for (const Box& box : nest.boxes) {
     points += volume_of(*nest.arena, box)->number;
-    roots.append(roots_of(box.stores));
     if (box.stores[0].kind == StoreKind::Claim && is_wide(box.stores[0].offset)) return true;
-    for (const Piece& piece : box.pieces) {
-      roots.append(roots_of(piece.stores));
-      roots.push_back(piece.condition);
-    }
   }
   int64_t least = 0, most = 0;
-  for (Expr node : nodes_under(roots)) {
+  for (Expr node : nodes_under(roots_of(nest))) {
     if (node->kind == Kind::Sum) {
       // Any number may become a parameter, and so may the difference of two constants.
       const auto is_large = [](int64_t number) { return number < -kNarrowLimit || number > kNarrowLimit; };
@@ -79,7 +73,7 @@ NestBuilder::NestBuilder(const Graph& graph, const Placements& placements, const
 
 void NestBuilder::add_region(Dims extents, DType type, Store store) {
   if (type == DType::C128) extents.push_back(2);
-  regions_.push_back({std::move(extents), {store}});
+  drafts_.push_back({std::move(extents), {store}});
 }
 
 void NestBuilder::add_copy(int node, const Placement& destination) {
@@ -181,7 +175,7 @@ bool NestBuilder::reads_across(const Placement& destination, DType type) const {
 }
 
 void NestBuilder::keep_only_checks() {
-  regions_.clear();
+  drafts_.clear();
   written_.clear();
 }
 
@@ -194,7 +188,7 @@ void NestBuilder::add_lost_checks() {
   // An index into a broadcast or constant tensor moves nothing and so drops out, but it can still be out of
   // range.
   llvm::SmallVector<Expr, 8> roots;
-  for (const Draft& draft : regions_) roots.append(roots_of(draft.stores));
+  for (const Draft& draft : drafts_) roots.append(roots_of(draft.stores));
   llvm::SmallVector<Composer::Check, 2> pending(composer_.checks());
   while (!pending.empty()) {
     const Composer::Check check = pending.pop_back_val();
@@ -267,9 +261,9 @@ void NestBuilder::describe_buffers() {
 Step NestBuilder::finish() {
   if (checks_unused_ && nest_.boxes.empty()) add_lost_checks();
   std::vector<Draft> drafts;
-  for (Draft& draft : regions_) {
+  for (Draft& draft : drafts_) {
     const bool is_copy = !nest_.is_scatter && draft.stores[0].kind == StoreKind::Set;
-    if (is_copy && !written_[&draft - regions_.data()].placement.shape.is_contiguous())
+    if (is_copy && !written_[&draft - drafts_.data()].placement.shape.is_contiguous())
       draft = in_store_order(draft);
     // Outputs that share work stay together through every cut.
     const auto partner = llvm::find_if(drafts, [&](const Draft& other) {

@@ -59,7 +59,7 @@ class NestBuilder {
   const std::vector<Slot>& slots_;
   Nest nest_;
   Composer composer_;
-  std::vector<Draft> regions_;
+  std::vector<Draft> drafts_;
   std::vector<Written> written_;
   std::vector<int> nodes_;
   bool checks_unused_ = true;

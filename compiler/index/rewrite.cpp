@@ -105,6 +105,14 @@ Expr Substitution::substitute(Expr expr) {
   return result;
 }
 
+Expr Rewrite::operator()(Expr expr) {
+  if (const Expr known = done_.lookup(expr)) return known;
+  llvm::SmallVector<Expr, 8> operands;
+  for (Expr operand : expr->operands) operands.push_back((*this)(operand));
+  const Expr result = rule_(expr, operands);
+  return done_[expr] = result;
+}
+
 Evaluator::Evaluator(Expr index) : nodes_(nodes_under(index)), values_(nodes_.size()) {
   llvm::SmallDenseMap<Expr, uint32_t, 64> positions;
   for (Expr node : nodes_) {

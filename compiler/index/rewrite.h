@@ -46,6 +46,19 @@ class Substitution {
   llvm::SmallDenseMap<Expr, Expr, 32> done_;
 };
 
+/// Makes expressions anew from their leaves up, by a rule that gets each node once, with its new operands.
+class Rewrite {
+ public:
+  using Rule = std::function<Expr(Expr node, llvm::MutableArrayRef<Expr> operands)>;
+  explicit Rewrite(Rule rule) : rule_(std::move(rule)) {}
+
+  Expr operator()(Expr expr);
+
+ private:
+  Rule rule_;
+  llvm::DenseMap<Expr, Expr> done_;
+};
+
 /// Works out an index, or a condition as 0 or 1, at many points. It must load nothing.
 class Evaluator {
  public:

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "compiler/index/value.h"
+#include "compiler/nest/traverse.h"
 
 namespace tvjit {
 namespace {
@@ -18,34 +19,49 @@ constexpr int64_t kShort = 16;
 /// A row up to this long may fit in fast memory, to be gathered from there.
 constexpr int64_t kLongestRow = 1 << 13;
 
-/// Visits a nest's structure and numbers in one fixed order. If it has an arena, it also builds the nest
-/// again there, with whatever `on_number` gives for each magnitude.
-class Walk {
+/// Tells a nest's structure from its numbers. If it has an arena, it also builds each expression again there,
+/// with whatever `on_number` gives for each magnitude.
+class Separator : public NestVisitor {
  public:
   using OnWord = llvm::function_ref<void(int64_t)>;
   using OnNumber = llvm::function_ref<Expr(int64_t magnitude, int64_t least, Role role)>;
 
-  Walk(Arena* arena, bool is_large, OnWord on_word, OnNumber on_number)
+  Separator(Arena* arena, bool is_large, OnWord on_word, OnNumber on_number)
       : arena_(arena), is_large_(is_large), word_(on_word), on_number_(on_number) {}
 
-  Nest nest(const Nest& old) {
-    Nest result{.buffers = old.buffers,
-                .scalars = old.scalars,
-                .is_wide = old.is_wide,
-                .is_ordered = old.is_ordered,
-                .strides_overlap = old.strides_overlap,
-                .verdict = old.verdict,
-                .obeys_verdict = old.obeys_verdict,
-                .is_scatter = old.is_scatter};
-    words(old.is_wide, old.is_ordered, old.strides_overlap, old.verdict, old.obeys_verdict, old.is_scatter,
-          old.boxes.size(), old.buffers.size());
-    for (const Box& each : old.boxes) result.boxes.push_back(box(each));
-    for (Buffer& buffer : result.buffers) {
-      words(buffer.type, buffer.alignment, buffer.is_read, buffer.is_written);
-      buffer.begin = number(buffer.begin->number, 0, Role::Offset);
-      buffer.end = number(buffer.end->number, 0, has_varying_extent_ ? Role::Varying : Role::Offset);
+  Nest run(Nest nest) && {
+    traverse(nest, *this);
+    return nest;
+  }
+
+  /// The axes of its pieces get the box's whole ranges, and they share its numbers where they can.
+  void box(Box& box) override {
+    visited_.clear();
+    earlier_sums_.clear();
+    old_extents_ = extents_ = box.extents;
+  }
+
+  void fact(int64_t value) override { word_(value); }
+
+  void expr(Expr& old, Field field, int axis) override {
+    switch (field) {
+      case Field::Extent: {
+        const bool varies = axis == 0 && old->number > kShort;
+        has_varying_extent_ |= varies;
+        old = extents_[axis] =
+            number(old->number, std::min<int64_t>(old->number, 2), varies ? Role::Varying : Role::Size);
+        break;
+      }
+      case Field::Lower: old = bound(old, old->number == 0, arena_ ? arena_->index(0) : Expr()); break;
+      case Field::Upper: old = bound(old, old == old_extents_[axis], extents_[axis]); break;
+      case Field::Offset: old = offset(old); break;
+      case Field::Value:
+      case Field::Condition: old = expr(old); break;
+      case Field::Begin: old = number(old->number, 0, Role::Offset); break;
+      case Field::End:
+        old = number(old->number, 0, has_varying_extent_ ? Role::Varying : Role::Offset);
+        break;
     }
-    return result;
   }
 
  private:
@@ -65,52 +81,10 @@ class Walk {
     return arena_ && value < 0 ? -magnitude : magnitude;
   }
 
-  Box box(const Box& old) {
-    Box result;
-    words(old.rank(), old.pieces.size());
-    for (int axis = 0; axis < old.rank(); ++axis) {
-      const int64_t extent = old.extents[axis]->number;
-      const bool varies = axis == 0 && extent > kShort;
-      has_varying_extent_ |= varies;
-      result.extents.push_back(
-          number(extent, std::min<int64_t>(extent, 2), varies ? Role::Varying : Role::Size));
-    }
-    enter(result.extents);
-    result.stores = stores(old.stores);
-    for (const Piece& each : old.pieces) result.pieces.push_back(piece(each, old, result));
-    return result;
-  }
-
-  Piece piece(const Piece& old, const Box& old_box, const Box& new_box) {
-    Piece result;
-    for (int axis = 0; axis < old_box.rank(); ++axis) {
-      const bool from_start = old.lower[axis]->number == 0, to_end = old.upper[axis] == old_box.extents[axis];
-      words(from_start, to_end);
-      result.lower.push_back(!from_start ? number(old.lower[axis]->number, 1, Role::Size)
-                             : arena_    ? arena_->index(0)
-                                         : Expr());
-      result.upper.push_back(to_end ? new_box.extents[axis] : number(old.upper[axis]->number, 1, Role::Size));
-    }
-    // Its axes get the box's whole ranges, and it shares the box's numbers where it can.
-    result.condition = expr(old.condition);
-    result.stores = stores(old.stores);
-    return result;
-  }
-
-  void enter(llvm::ArrayRef<Expr> extents) {
-    visited_.clear();
-    earlier_sums_.clear();
-    extents_.assign(extents.begin(), extents.end());
-  }
-
-  Stores stores(Stores result) {
-    words(result.size());
-    for (Store& store : result) {
-      words(store.kind, store.buffer);
-      store.offset = offset(store.offset);
-      for (Expr* part : {&store.value, &store.condition}) *part = expr(*part);
-    }
-    return result;
+  /// Of a piece. One at the `edge` of its box stays there.
+  Expr bound(Expr old, bool is_at_edge, Expr edge) {
+    words(is_at_edge);
+    return is_at_edge ? edge : number(old->number, 1, Role::Size);
   }
 
   /// That of a single element is an offset like any other, which may be 0.
@@ -202,7 +176,7 @@ class Walk {
   bool is_large_;
   OnWord word_;
   OnNumber on_number_;
-  Coordinates extents_;
+  Coordinates old_extents_, extents_;
   bool has_varying_extent_ = false;
   llvm::DenseMap<Expr, Visited> visited_;
   llvm::SmallVector<std::pair<Expr, Expr>, 8> earlier_sums_;
@@ -217,7 +191,7 @@ NestPattern::NestPattern(const Nest& nest) : nest_(nest), is_large_(estimated_by
     numbers_.push_back({magnitude, least, role});
     return Expr();
   };
-  Walk(nullptr, is_large_, on_word, on_number).nest(nest);
+  Separator(nullptr, is_large_, on_word, on_number).run(nest);
 }
 
 Assumptions NestPattern::first_assumptions() const {
@@ -275,7 +249,7 @@ Nest NestPattern::generalize(const Assumptions& assumptions) const {
     return made.emplace_back(arena->parameter({ceil_div(least, factor), limit / factor}, typical / factor) *
                              factor);
   };
-  Nest result = Walk(arena.get(), is_large_, [](int64_t) {}, on_number).nest(nest_);
+  Nest result = Separator(arena.get(), is_large_, [](int64_t) {}, on_number).run(nest_);
   result.arena = std::move(arena);
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/nest/traverse.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit {
@@ -17,32 +18,61 @@ std::string ranges_of(llvm::ArrayRef<Expr> lower, llvm::ArrayRef<Expr> upper) {
   return ranges.empty() ? "one point" : llvm::join(ranges, ", ");
 }
 
-std::string to_string(llvm::ArrayRef<Store> stores, std::string_view indent) {
-  constexpr std::array kPatterns{"b{0}[{1}] = {2}", "b{0}[{1}] += {2}", "check {2}",
-                                 "claim b{0}[{1}] for {2}"};
-  std::string text;
-  for (const Store& store : stores) {
+struct Printer : NestVisitor {
+  void box(Box& box) override {
+    text += format("for {0}:\n", ranges_of({}, box.extents));
+    indent = "  ";
+  }
+
+  void piece(Piece& piece) override {
+    const std::string condition = is_true(piece.condition) ? "" : " and " + to_string(piece.condition);
+    text += format("  which for {0}{1} is:\n", ranges_of(piece.lower, piece.upper), condition);
+    indent = "    ";
+  }
+
+  void store(Store& store) override {
+    constexpr std::array kPatterns{"b{0}[{1}] = {2}\n", "b{0}[{1}] += {2}\n", "check {2}\n",
+                                   "claim b{0}[{1}] for {2}\n"};
     text += indent;
     if (!is_true(store.condition)) text += format("if {0}: ", to_string(store.condition));
     text += format(kPatterns[static_cast<int>(store.kind)], store.buffer, to_string(store.offset),
-                   to_string(store.value)) +
-            "\n";
+                   to_string(store.value));
   }
-  return text;
-}
+
+  std::string text, indent;
+};
+
+/// Collects the expressions that a kernel works out at each point.
+struct Roots : NestVisitor {
+  void expr(Expr& expr, Field field, int /*axis*/) override {
+    if (field == Field::Offset || field == Field::Value || field == Field::Condition) found.push_back(expr);
+  }
+
+  llvm::SmallVector<Expr, 8> found;
+};
 
 }  // namespace
 
 llvm::SmallVector<Expr, 8> roots_of(llvm::ArrayRef<Store> stores) {
-  llvm::SmallVector<Expr, 8> roots;
-  for (const Store& store : stores) roots.append({store.offset, store.value, store.condition});
-  return roots;
+  Roots roots;
+  for (Store store : stores) traverse(store, roots);
+  return std::move(roots.found);
 }
 
-Stores substitute(llvm::ArrayRef<Store> stores, Substitution& substitution) {
+llvm::SmallVector<Expr, 8> roots_of(Nest nest) {
+  Roots roots;
+  traverse(nest, roots);
+  return std::move(roots.found);
+}
+
+Stores substitute(llvm::ArrayRef<Store> stores, llvm::function_ref<Expr(Expr)> replacement) {
+  struct : NestVisitor {
+    void expr(Expr& expr, Field /*field*/, int /*axis*/) override { expr = replacement(expr); }
+    llvm::function_ref<Expr(Expr)> replacement;
+  } visitor;
+  visitor.replacement = replacement;
   Stores result(stores);
-  for (Store& store : result)
-    for (Expr* part : {&store.offset, &store.value, &store.condition}) *part = substitution(*part);
+  for (Store& store : result) traverse(store, visitor);
   return result;
 }
 
@@ -67,17 +97,10 @@ int64_t estimated_bytes(const Nest& nest) {
   return static_cast<int64_t>(std::min<Wide>(total, INT64_MAX));
 }
 
-std::string to_string(const Nest& nest) {
-  std::string text;
-  for (const Box& box : nest.boxes) {
-    text += format("for {0}:\n{1}", ranges_of({}, box.extents), to_string(box.stores, "  "));
-    for (const Piece& piece : box.pieces) {
-      const std::string condition = is_true(piece.condition) ? "" : " and " + to_string(piece.condition);
-      text += format("  which for {0}{1} is:\n{2}", ranges_of(piece.lower, piece.upper), condition,
-                     to_string(piece.stores, "    "));
-    }
-  }
-  return text;
+std::string to_string(Nest nest) {
+  Printer printer;
+  traverse(nest, printer);
+  return printer.text;
 }
 
 }  // namespace tvjit

@@ -95,7 +95,10 @@ struct Nest {
 
 /// The offsets, values and conditions of `stores`.
 llvm::SmallVector<Expr, 8> roots_of(llvm::ArrayRef<Store> stores);
-Stores substitute(llvm::ArrayRef<Store> stores, Substitution& substitution);
+/// The same for all boxes and their pieces.
+llvm::SmallVector<Expr, 8> roots_of(Nest nest);
+/// `stores` with each of those replaced, typically by a Substitution or a Rewrite.
+Stores substitute(llvm::ArrayRef<Store> stores, llvm::function_ref<Expr(Expr)> replacement);
 /// The number of points.
 Expr volume_of(Arena& arena, const Box& box);
 /// Of a cache line.
@@ -107,6 +110,6 @@ int64_t estimated_bytes(const Nest& nest);
 inline constexpr int64_t kLargeBytes = 8 << 20;
 
 /// A few lines for each box.
-std::string to_string(const Nest& nest);
+std::string to_string(Nest nest);
 
 }  // namespace tvjit
