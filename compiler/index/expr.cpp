@@ -42,17 +42,18 @@ Expr Arena::intern(Kind kind, DType type, int64_t number, llvm::ArrayRef<Expr> o
     }
   }
 
-  auto* node = new (memory_) ExprNode{.kind = kind,
-                                      .type = type,
-                                      .id = size_++,
-                                      .kinds = 1U << static_cast<int>(kind),
-                                      .hash = hash,
-                                      .number = number,
-                                      .operands = operands.copy(memory_),
-                                      .coefficients = factors.copy(memory_).data(),
-                                      .range = range,
-                                      .axes = kind == Kind::Axis ? axis_bit(static_cast<int>(number)) : 0,
-                                      .arena = this};
+  auto* node = memory_.Allocate<ExprNode>();
+  new (node) ExprNode{.kind = kind,
+                      .type = type,
+                      .id = size_++,
+                      .kinds = 1U << static_cast<int>(kind),
+                      .hash = hash,
+                      .number = number,
+                      .operands = operands.copy(memory_),
+                      .coefficients = factors.copy(memory_).data(),
+                      .range = range,
+                      .axes = kind == Kind::Axis ? axis_bit(static_cast<int>(number)) : 0,
+                      .arena = this};
   for (Expr operand : operands) {
     node->kinds |= operand->kinds;
     node->axes |= operand->axes;

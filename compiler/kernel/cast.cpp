@@ -4,21 +4,10 @@
 #include "compiler/kernel/arithmetic.h"
 #include "compiler/kernel/formula.h"
 #include "compiler/kernel/gpu_floats.h"
+#include "compiler/support/float_format.h"
 
 namespace tvjit::ir {
 namespace {
-
-/// An 8-bit float.
-struct Format {
-  int mantissa_bits;
-  int bias;
-  int overflow;  ///< The magnitude's bits for whatever is too large: infinity, or NaN where there is none.
-  int nan;
-};
-
-constexpr Format format_of(DType type) {
-  return type == DType::F8E4M3 ? Format{3, 7, 0x7f, 0x7f} : Format{2, 15, 0x7c, 0x7e};
-}
 
 /// Drops the low `count` bits, rounding to nearest even.
 Formula round_off(Formula bits, int count) {
@@ -26,16 +15,19 @@ Formula round_off(Formula bits, int count) {
   return (bits + ((1 << (count - 1)) - 1) + odd) >> count;
 }
 
-Formula to_f8(Formula value, Format format) {
+Formula to_f8(Formula value, const llvm::fltSemantics& format) {
+  using llvm::APFloat;
+  const int mantissa_bits = static_cast<int>(APFloat::semanticsPrecision(format)) - 1;
+  const int bias = 1 - APFloat::semanticsMinExponent(format);
   const Formula magnitude = value.apply(Code::Abs);
-  const Formula normal =
-      round_off(magnitude.bits_as(DType::U32) - ((127 - format.bias) << 23), 23 - format.mantissa_bits);
+  const Formula normal = round_off(magnitude.bits_as(DType::U32) - ((127 - bias) << 23), 23 - mantissa_bits);
   // Adding a number whose last place is the subnormals' spacing leaves their bits, rounded, in the mantissa.
-  const Formula magic = value.like(std::ldexp(1.0, 24 - format.bias - format.mantissa_bits));
+  const Formula magic = value.like(std::ldexp(1.0, 24 - bias - mantissa_bits));
   const Formula subnormal = (magnitude + magic).bits_as(DType::U32) - magic.bits_as(DType::U32);
-  Formula bits = normal.apply(Code::Minimum, format.overflow);
-  bits = bits.unless(magnitude < std::ldexp(1.0, 1 - format.bias), subnormal);
-  bits = bits.unless(value.is_nan(), format.nan);
+  // What is too large becomes infinity, or NaN in a format that has none.
+  Formula bits = normal.apply(Code::Minimum, APFloat::getInf(format).bitcastToAPInt().getZExtValue());
+  bits = bits.unless(magnitude < std::ldexp(1.0, 1 - bias), subnormal);
+  bits = bits.unless(value.is_nan(), APFloat::getQNaN(format).bitcastToAPInt().getZExtValue());
   return (bits | ((value.bits_as(DType::U32) >> 24) & 0x80)).to(DType::U8);
 }
 
@@ -101,7 +93,7 @@ Formula narrow(Formula value, DType type) {
   value = value.to(DType::F32);
   if (type == DType::F32) return value;
   if (type != DType::BF16)
-    return by_hardware(to_f8(value, format_of(type)), [&] { return to_f8_on_gpu(value, type); });
+    return by_hardware(to_f8(value, semantics_of(type)), [&] { return to_f8_on_gpu(value, type); });
   if (value.builder->is_for_gpu()) return value.call(kToBfloats, DType::U32, 0).to(DType::U16);
   const Formula rounded = round_off(value.bits_as(DType::U32), 16);
   return rounded.unless(value.is_nan(), 0x7fc0).to(DType::U16);

@@ -5,26 +5,12 @@
 #include <cstring>
 #include <string>
 
-#include <llvm/ADT/APFloat.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "tvjit/dtype.h"
+#include "compiler/support/float_format.h"
 
 /// Elements as text. All is inline, since the tools use it as well as the library.
 namespace tvjit::text {
-
-/// Of a float type, or of each half of a complex one.
-inline const llvm::fltSemantics& semantics_of(DType type) {
-  switch (type) {
-    case DType::F16: return llvm::APFloat::IEEEhalf();
-    case DType::BF16: return llvm::APFloat::BFloat();
-    case DType::F8E4M3: return llvm::APFloat::Float8E4M3FN();
-    case DType::F8E5M2: return llvm::APFloat::Float8E5M2();
-    case DType::F32:
-    case DType::C64: return llvm::APFloat::IEEEsingle();
-    default: return llvm::APFloat::IEEEdouble();
-  }
-}
 
 /// The shortest text that gives `value` back.
 template <class Float>

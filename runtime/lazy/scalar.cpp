@@ -2,10 +2,9 @@
 #include <bit>
 #include <cmath>
 
-#include <llvm/ADT/APFloat.h>
-
 #include "compiler/index/range.h"
 #include "compiler/support/fail.h"
+#include "compiler/support/float_format.h"
 #include "runtime/lazy/record.h"
 
 namespace tvjit {
@@ -21,11 +20,7 @@ uint64_t small_float_bits(double value, DType type) {
   using llvm::APFloat;
   APFloat number = type == DType::F16 ? APFloat(value) : APFloat(static_cast<float>(value));
   bool is_inexact = false;
-  number.convert(type == DType::F16      ? APFloat::IEEEhalf()
-                 : type == DType::BF16   ? APFloat::BFloat()
-                 : type == DType::F8E4M3 ? APFloat::Float8E4M3FN()
-                                         : APFloat::Float8E5M2(),
-                 APFloat::rmNearestTiesToEven, &is_inexact);
+  number.convert(semantics_of(type), APFloat::rmNearestTiesToEven, &is_inexact);
   return number.bitcastToAPInt().getZExtValue();
 }
 

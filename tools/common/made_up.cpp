@@ -4,7 +4,7 @@
 #include <cstring>
 #include <span>
 
-#include "compiler/support/element_text.h"
+#include "compiler/support/float_format.h"
 
 namespace tvjit::tools {
 namespace {
@@ -65,7 +65,7 @@ void fill_bits(std::span<char> bytes, Random random) {
 uint64_t float_bits(DType type, double value) {
   llvm::APFloat rounded(value);
   bool is_inexact = false;
-  rounded.convert(text::semantics_of(type), llvm::APFloat::rmNearestTiesToEven, &is_inexact);
+  rounded.convert(semantics_of(type), llvm::APFloat::rmNearestTiesToEven, &is_inexact);
   return rounded.bitcastToAPInt().getZExtValue();
 }
 
