@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "runtime/device/counters.h"
 #include "tvjit/binding.h"
 
 namespace tvjit {
@@ -13,11 +14,23 @@ struct Storage {
   Storage() = default;
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
-  virtual ~Storage() = default;
+  virtual ~Storage() {
+    if (is_owned) counters.live_bytes -= static_cast<int64_t>(bytes);
+  }
+
+  /// Takes memory that was allocated for it, which `stats()` then counts for as long as it lives.
+  void own(std::byte* memory, size_t size) {
+    data = memory;
+    bytes = size;
+    is_owned = true;
+    ++counters.allocations;
+    counters.live_bytes += static_cast<int64_t>(size);
+  }
 
   std::byte* data = nullptr;
   size_t bytes = 0;
   Device device;
+  bool is_owned = false;
   bool is_placeholder = false;  ///< It stands for memory that is not there yet, and no back end sees it.
   std::atomic<uint64_t> version = 0;  ///< Grows before each write to its tensor, which outdates any copy.
 

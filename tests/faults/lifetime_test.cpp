@@ -65,12 +65,13 @@ TEST(Eviction, SparesAKernelThatAGraphHolds) {
     const auto loaded = [&] { return synchronize(Device::cuda()), sim.live().libraries; };
     {
       const Replay replay(stream, [&] { total.increment_into(total); });
-      run_new_gpu_kernels(1100);
-      EXPECT_EQ(loaded(), 1025);
+      // The last of these makes the cache drop its first 1024, the graph's among them.
+      run_new_gpu_kernels(2048);
+      EXPECT_EQ(loaded(), 1026);
       replay();
       EXPECT_EQ(total.first(), 1);
     }
-    EXPECT_EQ(loaded(), 1024);
+    EXPECT_EQ(loaded(), 1025);
   });
 }
 

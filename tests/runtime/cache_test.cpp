@@ -65,15 +65,14 @@ TEST_F(KernelCacheTest, CompilesOnceAndMakesNoOtherKernelWait) {
   EXPECT_EQ(compiles, 2);
 }
 
-TEST_F(KernelCacheTest, EvictsTheLeastRecentlyUsed) {
+TEST_F(KernelCacheTest, EvictsOnlyWhatWasNotUsedLately) {
   KernelCache cache = make("a", 0, 2);
   get(cache, "first");
   const std::weak_ptr<LoadedKernel> second = cache.get({"kernel", "second"});
-  get(cache, "first");
-  get(cache, "third");
+  for (const char* text : {"third", "first", "fourth"}) get(cache, text);
   EXPECT_TRUE(second.expired());
   get(cache, "first");
-  EXPECT_EQ(compiles, 3);
+  EXPECT_EQ(compiles, 4);
 }
 
 TEST_F(KernelCacheTest, ForgetsAFailure) {

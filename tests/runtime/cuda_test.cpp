@@ -81,18 +81,29 @@ TEST_F(OnGpu, TellsPerThreadStreamsApart) {
   EXPECT_EQ(numbers.first(), 3);
 }
 
-TEST_F(OnGpu, ReleasesSharedMemoryAfterItsConsumer) {
-  const Numbers copy(0);
-  const PrimaryContext context;
-  std::optional<Numbers> exported = Numbers(4).incremented();
-  {
+/// Shared memory that its consumer copies, on a stream that is gone by now.
+struct ExportBeingCopied {
+  ExportBeingCopied() {
     const UserStream consumer;
     backend_of(gpu).share(exported->storage, consumer.handle);
     DRIVER(cuMemcpyDtoDAsync, address(copy.storage), address(exported->storage), 16, consumer.handle);
   }
-  exported.reset();
-  synchronize(gpu);
-  EXPECT_EQ(copy.first(), 5);
+
+  void expect_release_to_wait() {
+    exported.reset();
+    synchronize(gpu);
+    EXPECT_EQ(copy.first(), 5);
+  }
+
+  static constexpr Device gpu = Device::cuda();
+  const Numbers copy{0};
+  const PrimaryContext context;
+  std::optional<Numbers> exported = Numbers(4).incremented();
+};
+
+TEST_F(OnGpu, ReleasesSharedMemoryAfterItsConsumer) {
+  ExportBeingCopied exported;
+  exported.expect_release_to_wait();
 }
 
 TEST_F(OnGpu, RaisesAnIndexErrorOnceOnTheStreamThatDependsOnIt) {
@@ -139,19 +150,8 @@ void beside_a_capture(const std::function<void()>& work) {
 }
 
 TEST_F(OnGpu, ReleasesAnExportBesideACapture) {
-  const Numbers copy(0);
-  const PrimaryContext context;
-  std::optional<Numbers> exported = Numbers(4).incremented();
-  {
-    const UserStream consumer;
-    backend_of(gpu).share(exported->storage, consumer.handle);
-    DRIVER(cuMemcpyDtoDAsync, address(copy.storage), address(exported->storage), 16, consumer.handle);
-  }
-  beside_a_capture([&] {
-    exported.reset();
-    synchronize(gpu);
-    EXPECT_EQ(copy.first(), 5);
-  });
+  ExportBeingCopied exported;
+  beside_a_capture([&] { exported.expect_release_to_wait(); });
 }
 
 TEST_F(OnGpu, AllocatesBesideACaptureOnceDroppedExportsHaveGathered) {

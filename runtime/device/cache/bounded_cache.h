@@ -31,11 +31,14 @@ class BoundedCache {
   std::shared_ptr<T> insert(llvm::ArrayRef<int64_t> key, const std::shared_ptr<T>& value, size_t weight = 1) {
     llvm::StringMap<Entry> dropped;
     const ForkSafeLock lock(mutex_);
-    if ((weight_ += weight) > capacity_) {
+    if (const auto found = recent_.find(as_key(key)); found != recent_.end()) return found->second.value;
+    Entry entry = earlier_.lookup(as_key(key));
+    if (!entry.value) entry = {value, weight};
+    if ((weight_ += entry.weight) > capacity_) {
       dropped = std::exchange(earlier_, std::exchange(recent_, {}));
-      weight_ = weight;
+      weight_ = entry.weight;
     }
-    return recent_.try_emplace(as_key(key), Entry{value, weight}).first->second.value;
+    return (recent_[as_key(key)] = std::move(entry)).value;
   }
 
  private:

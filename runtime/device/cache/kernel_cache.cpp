@@ -1,5 +1,6 @@
 #include "runtime/device/cache/kernel_cache.h"
 
+#include <bit>
 #include <chrono>
 
 #include "compiler/support/fail.h"
@@ -17,38 +18,18 @@ void report(const KernelSource& source, const std::string& event) {
 }  // namespace
 
 KernelCache::KernelCache(KernelBuilder builder, DiskCache disk, size_t capacity)
-    : builder_(std::move(builder)), disk_(std::move(disk)), capacity_(capacity) {}
+    : builder_(std::move(builder)), disk_(std::move(disk)), entries_(capacity) {}
 
 KernelPtr KernelCache::get(const KernelSource& source) {
   const Digest key = digest_of({TVJIT_VERSION, builder_.identity, source.name, source.text});
+  const auto entry = entries_.insert(std::bit_cast<std::array<int64_t, 4>>(key), std::make_shared<Entry>());
   // A child would wait for ever on a build that was under way, and on any lock that the compiler held.
-  const DelayFork delay;
-  std::promise<KernelPtr> promise;
-  if (const auto known = find_or_claim(key, promise)) {
+  const ForkSafeLock lock(entry->mutex);
+  if (entry->kernel)
     report(source, "found in memory");
-    return known->get();
-  }
-  try {
-    KernelPtr kernel = build(key, source);
-    keep(key);
-    promise.set_value(kernel);
-    return kernel;
-  } catch (...) {
-    const std::lock_guard lock(mutex_);
-    entries_.erase(key);
-    promise.set_exception(std::current_exception());
-    throw;
-  }
-}
-
-std::optional<std::shared_future<KernelPtr>> KernelCache::find_or_claim(const Digest& key,
-                                                                        std::promise<KernelPtr>& promise) {
-  const std::lock_guard lock(mutex_);
-  const auto [position, is_new] = entries_.try_emplace(key, Entry{promise.get_future(), std::nullopt});
-  if (is_new) return std::nullopt;
-  const Entry& entry = position->second;
-  if (entry.place) recent_.splice(recent_.begin(), recent_, *entry.place);
-  return entry.kernel;
+  else
+    entry->kernel = build(key, source);
+  return entry->kernel;
 }
 
 KernelPtr KernelCache::build(const Digest& key, const KernelSource& source) const {
@@ -70,15 +51,6 @@ KernelPtr KernelCache::build(const Digest& key, const KernelSource& source) cons
   KernelPtr kernel = builder_.load(source, code);
   disk_.write(key, code);
   return kernel;
-}
-
-void KernelCache::keep(const Digest& key) {
-  decltype(entries_)::node_type evicted;  // Unloaded outside the lock.
-  const std::lock_guard lock(mutex_);
-  entries_[key].place = recent_.insert(recent_.begin(), key);
-  if (recent_.size() <= capacity_) return;
-  evicted = entries_.extract(recent_.back());
-  recent_.pop_back();
 }
 
 }  // namespace tvjit

@@ -1,14 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <future>
-#include <list>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 
 #include "runtime/device/backend.h"
+#include "runtime/device/cache/bounded_cache.h"
 #include "runtime/device/cache/disk_cache.h"
 
 namespace tvjit {
@@ -29,28 +27,21 @@ class KernelCache {
   explicit KernelCache(KernelBuilder builder, DiskCache disk = DiskCache::from_environment(),
                        size_t capacity = 1024);
 
-  /// Threads that ask for the same source share one build, and its failure, which is not remembered. Builds
-  /// of different sources run side by side.
+  /// Threads that ask for the same source share one build. A failure is not remembered. Builds of
+  /// different sources run side by side.
   KernelPtr get(const KernelSource& source);
 
  private:
   struct Entry {
-    std::shared_future<KernelPtr> kernel;
-    /// Its place in `recent_`. An entry that is being built has none, and so cannot be evicted.
-    std::optional<std::list<Digest>::iterator> place;
+    std::mutex mutex;  ///< Held for the whole of a build.
+    KernelPtr kernel;
   };
 
-  std::optional<std::shared_future<KernelPtr>> find_or_claim(const Digest& key,
-                                                             std::promise<KernelPtr>& promise);
   KernelPtr build(const Digest& key, const KernelSource& source) const;
-  void keep(const Digest& key);
 
   const KernelBuilder builder_;
   const DiskCache disk_;
-  const size_t capacity_;
-  std::mutex mutex_;
-  std::map<Digest, Entry> entries_;
-  std::list<Digest> recent_;  ///< The most recently used comes first.
+  BoundedCache<Entry> entries_;
 };
 
 }  // namespace tvjit

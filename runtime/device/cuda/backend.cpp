@@ -34,22 +34,16 @@ struct CudaStorage : Storage, cu::Resource {
 struct PooledStorage final : CudaStorage {
   using CudaStorage::CudaStorage;
   ~PooledStorage() override {
-    if (!data) return;
-    counters.released(bytes);
-    gpu.give_back(data, bytes, std::move(usage));
+    if (data) gpu.give_back(data, bytes, std::move(usage));
   }
 
-  void take(Stream stream) {
-    data = gpu.take(bytes, stream);
-    counters.allocated(bytes);
-  }
+  void take(Stream stream) { own(gpu.take(bytes, stream), bytes); }
 };
 
 struct SuppliedStorage final : CudaStorage {
   using CudaStorage::CudaStorage;
   ~SuppliedStorage() override {
     if (!data) return;
-    counters.released(bytes);
     auto release = [from = allocator, memory = data, size = bytes, on = stream] {
       from->release(memory, size, on);
     };
@@ -66,8 +60,7 @@ struct SuppliedStorage final : CudaStorage {
   void take(std::shared_ptr<Allocator> from, Stream on) {
     allocator = std::move(from);
     stream = on;
-    data = allocate_from(*allocator, bytes, device, stream);
-    counters.allocated(bytes);
+    own(allocate_from(*allocator, bytes, device, stream), bytes);
   }
 
   std::shared_ptr<Allocator> allocator;

@@ -23,28 +23,17 @@ constexpr size_t alignment = 64;
 /// From here on malloc may go to the system each time, and the pages would fault again.
 constexpr size_t smallest_pooled = size_t{64} << 10;
 
-struct OwnedStorage : Storage {
-  explicit OwnedStorage(size_t size) {
-    bytes = size;
-    counters.allocated(bytes);
-  }
-  ~OwnedStorage() override { counters.released(bytes); }
-};
-
-struct PooledStorage final : OwnedStorage {
-  PooledStorage(size_t size, PagePool& pool) : OwnedStorage(size), pool(pool), block(pool.take(size)) {
-    data = block.data;
-  }
+struct PooledStorage final : Storage {
+  PooledStorage(size_t size, PagePool& pool) : pool(pool), block(pool.take(size)) { own(block.data, size); }
   ~PooledStorage() override { pool.give_back(block); }
 
   PagePool& pool;
   PagePool::Block block;
 };
 
-struct SuppliedStorage final : OwnedStorage {
-  SuppliedStorage(size_t size, std::shared_ptr<Allocator> from)
-      : OwnedStorage(size), allocator(std::move(from)) {
-    data = allocate_from(*allocator, size, Device::cpu(), nullptr);
+struct SuppliedStorage final : Storage {
+  SuppliedStorage(size_t size, std::shared_ptr<Allocator> from) : allocator(std::move(from)) {
+    own(allocate_from(*allocator, size, device, nullptr), size);
   }
   ~SuppliedStorage() override { allocator->release(data, bytes, nullptr); }
 
@@ -135,8 +124,8 @@ class HostBackend final : public Backend {
       return std::make_shared<SuppliedStorage>(bytes, std::move(supplied));
     if (bytes >= smallest_pooled) return std::make_shared<PooledStorage>(bytes, pages_);
     std::byte* tail = nullptr;
-    auto storage = std::allocate_shared<OwnedStorage>(WithTail<OwnedStorage>(bytes, &tail), bytes);
-    storage->data = tail;
+    auto storage = std::allocate_shared<Storage>(WithTail<Storage>(bytes, &tail));
+    storage->own(tail, bytes);
     return storage;
   }
 
