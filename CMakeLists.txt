@@ -12,6 +12,7 @@ endif()
 
 include(tools/cmake/settings.cmake)
 include(tools/cmake/llvm.cmake)
+include(tools/cmake/precompiled.cmake)
 include(tools/cmake/standalone.cmake)
 
 add_subdirectory(compiler)

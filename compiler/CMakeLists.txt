@@ -1,4 +1,4 @@
 tvjit_sources(sources .)
 add_library(tvjit_compiler OBJECT ${sources})
 target_link_libraries(tvjit_compiler PUBLIC tvjit_internal)
-target_precompile_headers(tvjit_compiler PRIVATE ${PROJECT_SOURCE_DIR}/tools/cmake/precompiled.h)
+tvjit_precompile(tvjit_compiler)

@@ -1,8 +1,8 @@
 tvjit_sources(sources .)
 list(FILTER sources EXCLUDE REGEX "/(device/host/llvm|frontends/python)/[^/]*$")
 add_library(tvjit_runtime OBJECT ${sources})
-target_precompile_headers(tvjit_runtime PRIVATE ${PROJECT_SOURCE_DIR}/tools/cmake/precompiled.h)
-target_link_libraries(tvjit_runtime PUBLIC tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})
+tvjit_share_precompiled(tvjit_compiler tvjit_runtime)
+target_link_libraries(tvjit_runtime PUBLIC tvjit_internal ${CMAKE_DL_LIBS})
 # This check of UBSan's reads the bytes before a function, and a kernel starts on a page of its own.
 set_property(SOURCE device/host/backend.cpp device/host/thread_pool.cpp APPEND PROPERTY COMPILE_OPTIONS
              $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)

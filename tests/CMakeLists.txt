@@ -1,10 +1,23 @@
 find_package(GTest REQUIRED)
 
+add_library(tvjit_test_main OBJECT main.cpp)
+target_link_libraries(tvjit_test_main PUBLIC tvjit_internal GTest::gmock)
+target_compile_options(tvjit_test_main PRIVATE -O0)
+tvjit_precompile(tvjit_test_main filesystem fstream future random thread gmock/gmock.h gtest/gtest.h)
+
+# Makes a program of GoogleTest tests from the remaining arguments. They take longer to optimise than to run.
+function(tvjit_test_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE tvjit_test_main)
+  target_compile_options(${name} PRIVATE -O0)
+  tvjit_share_precompiled(tvjit_test_main ${name})
+endfunction()
+
 add_subdirectory(gpu_sim)
 
 # The library with its private symbols in reach.
 add_library(tvjit_static STATIC $<TARGET_OBJECTS:tvjit_compiler> $<TARGET_OBJECTS:tvjit_runtime>)
-target_link_libraries(tvjit_static PUBLIC tvjit_internal Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tvjit_static PUBLIC tvjit_internal ${CMAKE_DL_LIBS})
 
 # A build with a sanitizer borrows them from a plain one, which saves minutes.
 option(TVJIT_TESTS_BUILD_MODULES "Build the host module and the simulated GPU along with any test" ON)
@@ -22,13 +35,10 @@ endfunction()
 # Makes the program `test_<name>` from the sources in the folder `name`.
 function(tvjit_test name)
   tvjit_sources(sources ${name})
-  if(sources)
-    add_executable(test_${name} ${sources})
-    target_link_libraries(test_${name} PRIVATE tvjit_static GTest::gmock GTest::gtest_main)
-    target_compile_options(test_${name} PRIVATE -O0)
-    add_test(NAME ${name} COMMAND test_${name})
-    tvjit_test_environment(${name})
-  endif()
+  tvjit_test_program(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE tvjit_static)
+  add_test(NAME ${name} COMMAND test_${name})
+  tvjit_test_environment(${name})
 endfunction()
 
 tvjit_test(views)
@@ -55,6 +65,7 @@ foreach(name Size Evaluations Kernels)
 endforeach()
 tvjit_test(host_kernels)
 target_compile_options(test_host_kernels PRIVATE -O1)
+set_target_properties(test_host_kernels PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
 target_compile_definitions(test_host_kernels PRIVATE TVJIT_LLC="${LLVM_TOOLS_BINARY_DIR}/llc")
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_test(NAME host_kernels_avx2 COMMAND ${CMAKE_COMMAND} -E env TVJIT_CPU=haswell $<TARGET_FILE:test_host_kernels>)

@@ -1,6 +1,7 @@
 add_executable(tvjit-count-kernel ${PROJECT_SOURCE_DIR}/tools/bench/count_kernel.cpp
                                   ${PROJECT_SOURCE_DIR}/tools/common/made_up.cpp)
 target_link_libraries(tvjit-count-kernel PRIVATE tvjit_static)
+tvjit_share_precompiled(tvjit_compiler tvjit-count-kernel)
 target_sources(test_cuda_kernels PRIVATE ${PROJECT_SOURCE_DIR}/tools/common/made_up.cpp)
 target_include_directories(test_cuda_kernels SYSTEM PRIVATE ${TVJIT_CUDA_INCLUDE_DIR})
 

@@ -5,6 +5,7 @@ list(TRANSFORM folders PREPEND ${PROJECT_SOURCE_DIR}/)
 tvjit_sources(sources ${folders})
 add_library(tvjit_fuzzed OBJECT ${sources})
 target_link_libraries(tvjit_fuzzed PUBLIC tvjit_static)
+tvjit_precompile(tvjit_fuzzed)
 target_compile_options(tvjit_fuzzed PUBLIC -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 target_link_options(tvjit_fuzzed PUBLIC -fsanitize=fuzzer,address,undefined)
 

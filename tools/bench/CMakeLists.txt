@@ -4,6 +4,7 @@ target_link_libraries(tvjit-time-overheads PRIVATE tvjit_static benchmark::bench
 
 add_executable(tvjit-time-simplifier simplifier.cpp)
 target_link_libraries(tvjit-time-simplifier PRIVATE tvjit_static)
+tvjit_share_precompiled(tvjit_compiler tvjit-time-overheads tvjit-time-simplifier)
 
 add_executable(tvjit-time-launch launch.cpp)
 target_include_directories(tvjit-time-launch SYSTEM PRIVATE ${TVJIT_CUDA_INCLUDE_DIR})

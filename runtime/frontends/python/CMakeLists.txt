@@ -33,6 +33,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 # The stable ABI is used only where its component was asked for above, as `tools/dev wheel` does.
 nanobind_add_module(tvjit_python STABLE_ABI NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS NB_DOMAIN tvjit ${sources})
 target_link_libraries(tvjit_python PRIVATE tvjit::tvjit)
+target_precompile_headers(tvjit_python PRIVATE <nanobind/nanobind.h> <tvjit/tensor.h>)
 target_include_directories(tvjit_python PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/../../..)
 target_compile_definitions(tvjit_python PRIVATE TVJIT_VERSION="${tvjit_VERSION}")
 set_target_properties(tvjit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}

@@ -40,10 +40,10 @@ def source(tmp_path_factory):
 
 def install(requirement, source, venv):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    if shutil.which("ccache"):
-        # pip clones beside the source, so that the second build has the same relative paths as the first.
-        environment.update(CMAKE_CXX_COMPILER_LAUNCHER="ccache", CCACHE_BASEDIR=str(source.parent))
-        environment.update(TMPDIR=str(source.parent), SKBUILD_BUILD_DIR="build")
+    # The sources then have the same relative paths as for tools/dev, whose objects ccache holds.
+    environment.update(
+        SKBUILD_BUILD_DIR="build", CMAKE_CXX_COMPILER_LAUNCHER=str(ROOT / "tools/cmake/cached")
+    )
     run(sys.executable, "-m", "venv", venv)
     run(venv / "bin/pip", "install", "--no-cache-dir", requirement, cwd=source, env=environment)
     shutil.rmtree(source / "build", ignore_errors=True)

@@ -1,6 +1,7 @@
 # LLVM's code generator and ORC, apart from the core library so that only those who run on the host load them.
 tvjit_sources(sources .)
 add_library(tvjit_host MODULE ${sources})
+tvjit_share_precompiled(tvjit_compiler tvjit_host)
 llvm_map_components_to_libnames(llvm_libraries AsmParser OrcJIT ScalarOpts ${LLVM_NATIVE_ARCH}CodeGen)
 target_link_libraries(tvjit_host PRIVATE tvjit_internal ${llvm_libraries} ${CMAKE_DL_LIBS})
 target_link_options(tvjit_host PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
