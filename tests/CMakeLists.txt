@@ -9,7 +9,8 @@ tvjit_precompile(tvjit_test_main filesystem fstream future random thread gmock/g
 function(tvjit_test_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE tvjit_test_main)
-  target_compile_options(${name} PRIVATE -O0)
+  # In a precompiled header, GoogleTest's macros no longer count as a system header's.
+  target_compile_options(${name} PRIVATE -O0 -Wno-dangling-else)
   tvjit_share_precompiled(tvjit_test_main ${name})
 endfunction()
 

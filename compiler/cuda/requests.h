@@ -2,17 +2,10 @@
 
 #include <vector>
 
-#include "compiler/nest/nest.h"
+#include "compiler/cuda/tuning.h"
 
 /// Joins the loads and stores of neighbouring elements into wide accesses.
 namespace tvjit::cuda {
-
-inline constexpr int kWordBytes = 4;
-inline constexpr int kVectorBytes = 16;
-inline constexpr int kSectorBytes = 32;
-inline constexpr int kWarp = 32;
-/// The threads of a block, for which tiles and packs are sized. Some kernels then run them with half as many.
-inline constexpr int kThreads = 256;
 
 /// The numbers after those of the nest's buffers all stand for the block's shared memory.
 inline bool is_shared(const Nest& nest, int64_t buffer) { return buffer >= std::ssize(nest.buffers); }

@@ -2,10 +2,10 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/driver/lower.h"
 #include "compiler/fuse/batch.h"
 #include "compiler/map/source.h"
 #include "compiler/nest/generalize.h"
-#include "compiler/schedule/schedule.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit {
@@ -36,7 +36,7 @@ void keep_roundings(ir::Kernel& kernel) {
 class StandalonePrinter {
  public:
   StandalonePrinter(const Graph& graph, const text::Annotations& annotations, const CudaTarget& target,
-                    const SourceOptions& options)
+                    const SourceOptions& options, std::vector<Schedule> wishes)
       : graph_(graph),
         annotations_(annotations),
         target_(target),
@@ -44,6 +44,7 @@ class StandalonePrinter {
         listing_(graph, annotations),
         planned_(options.any_batch ? plan_any_batch(graph, [&](int buffer) { return name_of(buffer); })
                                    : plan_as_it_is(graph)),
+        wishes_(for_kernels(std::move(wishes), planned_.plan.steps.size())),
         addresses_(planned_.plan.slots.size()) {}
 
   std::string print() {
@@ -154,7 +155,7 @@ class StandalonePrinter {
           "  if (cudaError_t error = cudaMemsetAsync((void*)({0}), 0, {1}, (cudaStream_t)stream)) return "
           "error;\n",
           addresses_[slot], planned_.plan.slots[slot].bytes);
-    ir::Kernel kernel = schedule(step.nest, target_);
+    ir::Kernel kernel = lower(step.nest, target_, wishes_[position]).kernel;
     keep_roundings(kernel);
     kernel.name = format("{0}_{1}_{2}", options_.name, position, kernel.name);
     kernels_ += format("namespace step{0} {{\n\n{1}\n}  // namespace step{0}\n\n", position,
@@ -246,6 +247,7 @@ int launch(Kernel* kernel, long long blocks, int threads, unsigned long long (&w
   const SourceOptions& options_;
   text::Listing listing_;
   BatchedPlan planned_;
+  const std::vector<Schedule> wishes_;
   std::vector<std::string> addresses_;  ///< Of each slot.
   std::vector<std::string> parameters_, aligned_;
   std::vector<std::pair<std::string, std::string>> meanings_;
@@ -258,9 +260,10 @@ int launch(Kernel* kernel, long long blocks, int threads, unsigned long long (&w
 }  // namespace
 
 std::string print_standalone(const Graph& graph, const text::Annotations& annotations,
-                             const CudaTarget& target, const SourceOptions& options) {
+                             const CudaTarget& target, const SourceOptions& options,
+                             std::vector<Schedule> wishes) {
   check_identifier(options.name, Language::Cuda);
-  return StandalonePrinter(graph, annotations, target, options).print();
+  return StandalonePrinter(graph, annotations, target, options, std::move(wishes)).print();
 }
 
 }  // namespace tvjit

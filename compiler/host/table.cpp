@@ -4,7 +4,6 @@
 
 #include <llvm/ADT/Sequence.h>
 
-#include "compiler/host/memory.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit::host {

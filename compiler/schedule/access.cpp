@@ -16,6 +16,21 @@ int64_t plainest_factor(Expr offset, int axis) {
   return best.second;
 }
 
+/// How far an offset that has no stride moves in the middle of an axis, where borders play no part.
+int64_t middle_step(Expr offset, int axis, const Dims& middle) {
+  if (offset->contains(Kind::Lookup)) return plainest_factor(offset, axis);
+  Evaluator at(offset);
+  llvm::SmallVector<int64_t, 8> point(middle.begin(), middle.end());
+  int64_t least = INT64_MAX;
+  for (int64_t place = -2, before = 0; place <= 2; ++place) {
+    point[axis] = middle[axis] + place;
+    const int64_t here = at(point, offset->arena->typical_parameters());
+    if (place > -2 && here != before) least = std::min(least, std::abs(here - before));
+    before = here;
+  }
+  return least == INT64_MAX ? plainest_factor(offset, axis) : least;
+}
+
 }  // namespace
 
 std::vector<Access> accesses_of(llvm::ArrayRef<Store> stores, int rank) {
@@ -35,18 +50,20 @@ int alignment_of(const Buffer& buffer, Expr offset, DType type) {
   return std::min(static_cast<int>(elements) * size_of(type), buffer.alignment);
 }
 
-int64_t middle_step(Expr offset, int axis, llvm::ArrayRef<int64_t> middle) {
-  if (offset->contains(Kind::Lookup)) return plainest_factor(offset, axis);
-  Evaluator at(offset);
-  llvm::SmallVector<int64_t, 8> point(middle);
-  int64_t least = INT64_MAX;
-  for (int64_t place = -2, before = 0; place <= 2; ++place) {
-    point[axis] = middle[axis] + place;
-    const int64_t here = at(point, offset->arena->typical_parameters());
-    if (place > -2 && here != before) least = std::min(least, std::abs(here - before));
-    before = here;
+Dims usual_steps(Expr offset, const Dims& middle) {
+  Dims steps;
+  for (int axis = 0; axis < middle.size(); ++axis) {
+    const std::optional<Expr> stride = stride_along(offset, axis);
+    steps.push_back(stride ? std::abs(estimate(*stride)) : middle_step(offset, axis, middle));
   }
-  return least == INT64_MAX ? plainest_factor(offset, axis) : least;
+  return steps;
+}
+
+Expr course_of(Arena& arena, const Dims& steps, const Dims& extents) {
+  SumBuilder offset(arena);
+  for (int axis = 0; axis < steps.size(); ++axis)
+    if (steps[axis] != 0) offset.add(arena.axis(axis, extents[axis]), steps[axis]);
+  return offset.build();
 }
 
 }  // namespace tvjit

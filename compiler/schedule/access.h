@@ -32,7 +32,11 @@ std::vector<Access> accesses_of(llvm::ArrayRef<Store> stores, int rank);
 /// `type`.
 int alignment_of(const Buffer& buffer, Expr offset, DType type);
 
-/// How far an offset that has no stride moves in the middle of an axis, where borders play no part.
-int64_t middle_step(Expr offset, int axis, llvm::ArrayRef<int64_t> middle);
+/// How far an offset moves along each axis, near the point `middle`, with typical parameters. None is
+/// negative.
+Dims usual_steps(Expr offset, const Dims& middle);
+
+/// The affine offset with those steps. Estimates use it in place of one that divides, clamps or gathers.
+Expr course_of(Arena& arena, const Dims& steps, const Dims& extents);
 
 }  // namespace tvjit

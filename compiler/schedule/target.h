@@ -8,6 +8,8 @@ namespace tvjit {
 
 /// What a schedule may know of a GPU. The defaults are those of an H100.
 struct CudaTarget {
+  static constexpr const char* kName = "a GPU";
+
   int arch = 90;  ///< The compute capability, as in `sm_90`.
   int multiprocessors = 132;
   int threads_per_multiprocessor = 2048;
@@ -16,6 +18,8 @@ struct CudaTarget {
 
 /// What a schedule may know of a CPU.
 struct HostTarget {
+  static constexpr const char* kName = "the host";
+
   std::string triple;
   std::string cpu;       ///< LLVM's name for it.
   std::string features;  ///< LLVM's list, as "+avx2,-avx512f".

@@ -6,6 +6,7 @@
 #include "runtime/process/once.h"
 #include "runtime/process/stack.h"
 #include "runtime/stages/debug.h"
+#include "tvjit/inspect.h"
 
 namespace tvjit {
 namespace {
@@ -41,21 +42,32 @@ constexpr int64_t kLongRunBytes = 64 << 10;
 /// The slowest kernels move this much in a fraction of a second.
 constexpr int64_t kPartBytes = 2 << 20;
 
+constinit thread_local const ScheduleScope* innermost_scope = nullptr;
+
 }  // namespace
+
+ScheduleScope::ScheduleScope(std::string text) : text_(std::move(text)), outer_(innermost_scope) {
+  parse_schedules(text_);
+  innermost_scope = this;
+}
+
+ScheduleScope::~ScheduleScope() { innermost_scope = outer_; }
 
 std::shared_ptr<Executable> Executable::of(const Call& call, Device device) {
   // Weights count words of keys, with an allowance for the rest of an entry.
   constexpr size_t kCapacity = 1 << 19, kEntryWeight = 512;
   static constinit Once<BoundedCache<Executable>> lazy;
   auto& cache = lazy.get([] { return BoundedCache<Executable>(kCapacity); });
-  if (auto known = cache.find(call.key)) return known;
+  const bool is_forced = innermost_scope && !innermost_scope->text().empty();
+  if (auto known = cache.find(call.key); known && !is_forced) return known;
   try {
     const auto made = std::make_shared<Executable>(call, device);
+    if (is_forced) made->wishes_ = parse_schedules(innermost_scope->text());
     run_long([&] {
       run_with_ample_stack([&] { debug_stages(made->graph_, bits_of(call.scalars), execution_on(device)); });
       made->build(Fit::Shared);
     });
-    return cache.insert(call.key, made, call.key.size() + kEntryWeight);
+    return is_forced ? made : cache.insert(call.key, made, call.key.size() + kEntryWeight);
   } catch (const InternalError& error) {
     fail<InternalError>("{0}\nPlease report it, with this program:\n{1}", error.what(),
                         to_tv(call.graph(), bits_of(call.scalars)));
@@ -102,8 +114,9 @@ void Executable::bind_exact(const Plan& plan) {
 std::unique_ptr<Executable::Launches> Executable::bind(const Plan& plan, Fit fit) const {
   auto launches = std::make_unique<Launches>();
   const bool may_be_cut_short = !reads_a_destination(graph_);
-  for (const Step& step : plan.steps) {
-    launches->kernels.push_back(bind_kernel(step.nest, device_, fit, {}, start_step_));
+  for (const auto& [step, wish] : llvm::zip(plan.steps, for_kernels(wishes_, plan.steps.size()))) {
+    launches->kernels.push_back(
+        bind_kernel(step.nest, device_, fit, {.wish = wish, .start_step = start_step_}));
     if (may_be_cut_short) launches->kernels.back().parts = estimated_bytes(step.nest) / kPartBytes;
     launches->cleared.push_back(step.cleared);
   }

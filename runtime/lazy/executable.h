@@ -46,6 +46,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
   Backend& backend_;
   Graph graph_;
   int64_t start_step_;
+  std::vector<Schedule> wishes_;
   std::vector<Slot> slots_;
   std::vector<Placement> outputs_;
   int64_t scratch_bytes_ = 0;

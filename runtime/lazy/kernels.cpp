@@ -2,8 +2,8 @@
 
 #include <llvm/Support/MathExtras.h>
 
+#include "compiler/driver/lower.h"
 #include "compiler/nest/generalize.h"
-#include "compiler/schedule/schedule.h"
 #include "runtime/device/cache/bounded_cache.h"
 #include "runtime/process/guest.h"
 #include "runtime/process/once.h"
@@ -13,7 +13,7 @@ namespace tvjit {
 namespace {
 
 /// What has held for all the nests of one structure.
-struct Family {
+struct Lineage {
   std::mutex mutex;
   Assumptions history;
   int specializations = 0;
@@ -28,18 +28,14 @@ struct Variant {
 };
 
 struct Caches {
-  BoundedCache<Family> families{2048};
+  BoundedCache<Lineage> lineages{2048};
   BoundedCache<const Variant> variants{512};
 };
 
-PrintedKernel schedule_and_print(const Nest& nest, const Target& any_target) {
-  return std::visit(
-      [&](const auto& target) {
-        ir::Kernel kernel = schedule(nest, target);
-        KernelSource source = print(kernel, target);
-        return PrintedKernel{std::move(source), std::move(kernel.arguments), kernel.blocks, kernel.threads};
-      },
-      any_target);
+PrintedKernel print_nest(const Nest& nest, const Target& target, const Schedule& wish) {
+  ir::Kernel kernel = lower(nest, target, wish).kernel;
+  KernelSource source = print(kernel, target);
+  return {std::move(source), std::move(kernel.arguments), kernel.blocks, kernel.threads};
 }
 
 /// Whether every CUDA driver and GPU takes these as parameters.
@@ -67,13 +63,13 @@ std::shared_ptr<LoadedKernel> load(Backend& backend, KernelSource source) {
 }
 
 /// One that `may_give_up` is not compiled if its parameters do not fit.
-std::shared_ptr<const Variant> compile(const Nest& nest, Device device, const OwnPrinter& own,
+std::shared_ptr<const Variant> compile(const Nest& nest, Device device, const KernelRequest& request,
                                        bool may_give_up) {
   Backend& backend = backend_of(device);
   PrintedKernel kernel;
   run_with_ample_stack([&] {
     const Compiling compiling;
-    kernel = own.print ? own.print(nest) : schedule_and_print(nest, backend.target());
+    kernel = request.print ? request.print(nest) : print_nest(nest, backend.target(), request.wish);
   });
   if (may_give_up && device.is_cuda() && !fits_parameter_space(kernel.arguments))
     return std::make_shared<Variant>();
@@ -114,7 +110,8 @@ void BoundKernel::launch(Backend& backend, const LaunchShape& grid, llvm::ArrayR
   backend.launch({code, grid, words, fault_argument, uses, parts});
 }
 
-BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrinter& own, int64_t start_step) {
+BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const KernelRequest& request) {
+  const int64_t start_step = request.start_step;
   static constinit Once<Caches> lazy;
   Caches& caches = lazy.get([] { return Caches(); });
   std::optional<NestPattern> taken_apart;
@@ -122,21 +119,22 @@ BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrint
   const NestPattern& pattern = *taken_apart;
   std::vector<int64_t> key = pattern.structure();
   key.insert(key.end(), {static_cast<int64_t>(device.kind), device.index, start_step != 0});
-  llvm::append_range(key, own.key);
+  llvm::append_range(key, request.key);
+  if (request.wish != Schedule{}) llvm::append_range(key, to_string(request.wish));
 
   BoundKernel bound;
   const Assumptions exact = pattern.first_assumptions();
   Assumptions assumptions = exact;
-  std::shared_ptr<Family> family = caches.families.find(key);
-  if (!family) family = caches.families.insert(key, std::make_shared<Family>());
+  std::shared_ptr<Lineage> lineage = caches.lineages.find(key);
+  if (!lineage) lineage = caches.lineages.insert(key, std::make_shared<Lineage>());
   {
-    const ForkSafeLock lock(family->mutex);
-    if (!family->history.empty())
-      family->history = pattern.weaken(std::move(family->history));
+    const ForkSafeLock lock(lineage->mutex);
+    if (!lineage->history.empty())
+      lineage->history = pattern.weaken(std::move(lineage->history));
     else
-      family->history = start_step != 0 ? pattern.loosen(exact, start_step) : exact;
-    if (fit == Fit::Shared) assumptions = pattern.sharpen(family->history);
-    bound.specializations = fit == Fit::Exact ? ++family->specializations : family->specializations;
+      lineage->history = start_step != 0 ? pattern.loosen(exact, start_step) : exact;
+    if (fit == Fit::Shared) assumptions = pattern.sharpen(lineage->history);
+    bound.specializations = fit == Fit::Exact ? ++lineage->specializations : lineage->specializations;
   }
 
   const auto variant_key = [&](const Assumptions& assumed) {
@@ -150,7 +148,7 @@ BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrint
     if (auto known = caches.variants.find(variant_key(assumed))) return known;
     Nest general;
     run_with_ample_stack([&] { general = pattern.generalize(assumed); });
-    return caches.variants.insert(variant_key(assumed), compile(general, device, own, assumed != exact));
+    return caches.variants.insert(variant_key(assumed), compile(general, device, request, assumed != exact));
   };
   // A kernel that fits exactly is better, if there is one already.
   if (caches.variants.find(variant_key(exact))) assumptions = exact;

@@ -6,6 +6,7 @@
 
 #include "compiler/kernel/ir.h"
 #include "compiler/nest/nest.h"
+#include "compiler/schedule/schedule.h"
 #include "runtime/device/backend.h"
 
 namespace tvjit {
@@ -53,15 +54,16 @@ struct PrintedKernel {
   Expr blocks, threads;
 };
 
-/// What makes the kernel for a nest in place of the schedules, with words that tell it from all others.
-struct OwnPrinter {
-  llvm::ArrayRef<int64_t> key;
+struct KernelRequest {
+  /// If set, this makes the kernel in place of `lower`. The words of `key` tell it from all other such.
   llvm::function_ref<PrintedKernel(const Nest&)> print;
+  llvm::ArrayRef<int64_t> key;
+  Schedule wish;
+  /// Unless this is 0, a shared kernel also serves offsets that differ by multiples of it.
+  int64_t start_step = 0;
 };
 
-/// Finds or compiles the kernel for `nest`. Unless `start_step` is 0, a shared one also serves offsets that
-/// differ by multiples of that.
-BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const OwnPrinter& own = {},
-                        int64_t start_step = 0);
+/// Finds or compiles the kernel for `nest`.
+BoundKernel bind_kernel(const Nest& nest, Device device, Fit fit, const KernelRequest& request);
 
 }  // namespace tvjit

@@ -20,7 +20,7 @@ std::string map_source_stage(const Subject& subject, Language language) {
 }
 
 std::string standalone_stage(const Subject& subject) {
-  return print_standalone(subject.recorded, subject.annotations, subject.gpu, subject.source);
+  return print_standalone(subject.recorded, subject.annotations, subject.gpu, subject.source, subject.wishes);
 }
 
 }  // namespace tvjit::inspect

@@ -10,6 +10,7 @@ namespace tvjit::inspect {
 /// A kernel as an evaluation would first compile it.
 struct ShownKernel {
   Step step;
+  Schedule schedule;
   std::string description;
   KernelSource source;
   LaunchShape launch;  ///< Its shared memory includes what the kernel declares.

@@ -21,6 +21,7 @@ constexpr Printer kPrinters[] = {
     {{"map", "the simplified map after each operation, and why it is not a view"}, inspect::map_stage},
     {{"schedule", "each kernel's loops, and the schedule chosen for the GPU and the host"},
      inspect::schedule_stage},
+    {{"candidates", "the schedules that are worth a try, the chosen one first"}, inspect::candidates_stage},
     {{"cuda", "the CUDA C++ source"}, inspect::cuda_stage},
     {{"ptx", "what NVRTC makes of that"}, inspect::ptx_stage},
     {{"llvm", "the LLVM IR for this machine"}, inspect::llvm_stage},

@@ -8,13 +8,14 @@
 namespace tvjit::inspect {
 
 Subject::Subject(const Graph& recorded, const Graph& evaluated, const text::Annotations& annotations,
-                 CudaTarget gpu, SourceOptions source)
+                 CudaTarget gpu, SourceOptions source, std::vector<Schedule> wishes)
     : recorded(recorded),
       evaluated(evaluated),
       annotations(annotations),
       listing(recorded, annotations),
       gpu(gpu),
       source(std::move(source)),
+      wishes(std::move(wishes)),
       maps_(recorded.nodes.size()) {
   for (const int node : listing.order())
     if (recorded[node].primitive == Primitive::Input)

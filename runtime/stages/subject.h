@@ -6,6 +6,7 @@
 
 #include "compiler/fuse/plan.h"
 #include "compiler/graph/listing.h"
+#include "compiler/schedule/schedule.h"
 #include "compiler/schedule/target.h"
 
 /// The stages of `dump`.
@@ -16,7 +17,7 @@ class Subject {
  public:
   /// `evaluated` gives the same outputs as `recorded`, in the form from which kernels are made.
   Subject(const Graph& recorded, const Graph& evaluated, const text::Annotations& annotations, CudaTarget gpu,
-          SourceOptions source = {});
+          SourceOptions source = {}, std::vector<Schedule> wishes = {});
 
   const Graph& recorded;
   const Graph& evaluated;
@@ -24,6 +25,7 @@ class Subject {
   const text::Listing listing;
   const CudaTarget gpu;
   const SourceOptions source;
+  const std::vector<Schedule> wishes;
 
   /// The simplest form of a recorded node.
   [[nodiscard]] const MapSummary& map_of(int node) const;
@@ -45,6 +47,7 @@ std::string why_not_a_view(const Subject& subject, int node);
 std::string summary_stage(const Subject& subject);
 std::string map_stage(const Subject& subject);
 std::string schedule_stage(const Subject& subject);
+std::string candidates_stage(const Subject& subject);
 std::string cuda_stage(const Subject& subject);
 std::string ptx_stage(const Subject& subject);
 std::string llvm_stage(const Subject& subject);

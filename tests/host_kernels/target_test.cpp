@@ -5,9 +5,9 @@
 #include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/Program.h>
 
+#include "compiler/driver/lower.h"
 #include "compiler/fuse/plan.h"
 #include "compiler/nest/generalize.h"
-#include "compiler/schedule/schedule.h"
 #include "runtime/lazy/extract.h"
 #include "tvjit/elementwise.h"
 
@@ -29,7 +29,7 @@ Tensor input(DType type, const Dims& shape) { return Tensor::input(type, shape);
 
 std::string ir_of(const Tensor& output, const HostTarget& target) {
   const Plan plan = make_plan(extract_graph({&output, 1}, Views::AsEvaluated).graph, Execution::Host);
-  return print(schedule(at_first_sight(plan.steps.back().nest).first, target), target).text;
+  return print(lower(at_first_sight(plan.steps.back().nest).first, target).kernel, target).text;
 }
 
 int count(const std::string& text, llvm::StringRef part) {

@@ -1,9 +1,9 @@
 // What tvjit itself costs, on a tensor so small that moving it costs nothing.
 #include <benchmark/benchmark.h>
 
+#include "compiler/driver/lower.h"
 #include "compiler/fuse/plan.h"
 #include "compiler/nest/generalize.h"
-#include "compiler/schedule/schedule.h"
 #include "runtime/device/host/compiler.h"
 #include "runtime/device/toolchain.h"
 #include "runtime/lazy/executable.h"
@@ -23,7 +23,7 @@ Graph graph_of_chain(Views views) {
 
 KernelSource host_source(const Graph& graph) {
   const Nest nest = at_first_sight(make_plan(graph, Execution::Host).steps[0].nest).first;
-  return print(schedule(nest, host_target()), host_target());
+  return print(lower(nest, host_target()).kernel, host_target());
 }
 
 template <class Work>

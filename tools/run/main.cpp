@@ -27,6 +27,9 @@ cl::list<std::string> output_paths("o", cl::desc("Where to save an output; once 
                                    cl::value_desc("OUT.npy"), cl::cat(options()));
 cl::opt<std::string> device_name("device", cl::desc("cpu, cuda or cuda:N (default: the first GPU, else cpu)"),
                                  cl::value_desc("name"), cl::cat(options()));
+cl::opt<std::string> schedule("schedule",
+                              cl::desc("The schedule to use, as `tvjit-dump --stage candidates` lists them"),
+                              cl::value_desc("text"), cl::cat(options()));
 cl::opt<bool> is_timed("time", cl::desc("Print the warm median time of producing the outputs"),
                        cl::cat(options()));
 
@@ -104,7 +107,10 @@ void run() {
         (files.empty() ? make_up(port, position) : load_input(port, files[position])).to(device));
   const std::vector<Operand> arguments(inputs.begin(), inputs.end());
   const Function function = program.function(device);
-  const std::vector<Tensor> outputs = function(arguments);
+  const std::vector<Tensor> outputs = [&] {
+    const ScheduleScope forced(schedule);
+    return function(arguments);
+  }();
   synchronize(device);
 
   std::string speed;

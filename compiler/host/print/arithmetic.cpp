@@ -12,16 +12,16 @@ namespace {
 using ir::Code;
 
 /// The spelling of an operation for each kind of number.
-const char* by_kind(const Operand& a, const char* if_float, const char* if_signed, const char* if_unsigned) {
+const char* by_kind(const Typed& a, const char* if_float, const char* if_signed, const char* if_unsigned) {
   if (is_float(a.type.element)) return if_float;
   return is_signed(a.type.element) ? if_signed : if_unsigned;
 }
 
-Operand intrinsic(Writer& out, const std::string& name, llvm::ArrayRef<Operand> operands) {
+Typed intrinsic(Writer& out, const std::string& name, llvm::ArrayRef<Typed> operands) {
   return out.call(operands[0].type, "llvm." + name + "." + suffix_of(operands[0].type), operands);
 }
 
-Operand multiply_high(Writer& out, const Operand& a, const Operand& b) {
+Typed multiply_high(Writer& out, const Typed& a, const Typed& b) {
   const int bits = 8 * size_of(a.type.element);
   const std::string element = "i" + std::to_string(2 * bits);
   const std::string wide = spell(element, a.type.lanes);
@@ -36,20 +36,20 @@ Operand multiply_high(Writer& out, const Operand& a, const Operand& b) {
 
 /// A quotient that is not whole is further from a whole number than a float with more bits than the numerator
 /// can err, so truncating that gives it exactly.
-Operand narrow_quotient(Writer& out, const Operand& a, const Operand& b) {
+Typed narrow_quotient(Writer& out, const Typed& a, const Typed& b) {
   const DType real = size_of(a.type.element) == 4 ? DType::F64 : DType::F32;
-  const Operand numerator = convert(out, a, real);
+  const Typed numerator = convert(out, a, real);
   return convert(out, out.binary("fdiv", numerator, convert(out, b, real)), a.type.element);
 }
 
 /// A reciprocal that is too small by more than its four roundings can add gives estimates that never exceed
 /// the quotient. The first leaves less than 2^18 divisors, and the second less than two.
-Operand unsigned_wide_quotient(Writer& out, Operand rest, const Operand& b) {
-  const Operand nearly_one = constant(b.type.with(DType::F64), std::bit_cast<int64_t>(1 - 0x1p-48));
-  const Operand reciprocal = out.binary("fdiv", nearly_one, convert(out, b, DType::F64));
-  Operand quotient = constant(b.type, 0);
+Typed unsigned_wide_quotient(Writer& out, Typed rest, const Typed& b) {
+  const Typed nearly_one = constant(b.type.with(DType::F64), std::bit_cast<int64_t>(1 - 0x1p-48));
+  const Typed reciprocal = out.binary("fdiv", nearly_one, convert(out, b, DType::F64));
+  Typed quotient = constant(b.type, 0);
   for (int round = 0; round < 2; ++round) {
-    const Operand part =
+    const Typed part =
         convert(out, out.binary("fmul", convert(out, rest, DType::F64), reciprocal), DType::U64);
     quotient = out.binary("add", quotient, part);
     rest = out.binary("sub", rest, out.binary("mul", part, b));
@@ -57,48 +57,48 @@ Operand unsigned_wide_quotient(Writer& out, Operand rest, const Operand& b) {
   return out.binary("add", quotient, convert(out, out.compare("icmp uge", rest, b), DType::U64));
 }
 
-Operand wide_quotient(Writer& out, const Operand& a, const Operand& b) {
+Typed wide_quotient(Writer& out, const Typed& a, const Typed& b) {
   if (!is_signed(a.type.element)) return unsigned_wide_quotient(out, a, b);
-  const auto magnitude = [&](const Operand& x) {
-    return Operand{x.type.with(DType::U64), intrinsic(out, "abs", {x, constant({DType::Bool}, 0)}).text};
+  const auto magnitude = [&](const Typed& x) {
+    return Typed{x.type.with(DType::U64), intrinsic(out, "abs", {x, constant({DType::Bool}, 0)}).text};
   };
-  const Operand sign = out.binary("ashr", out.binary("xor", a, b), constant(a.type, 63));
-  const Operand numerator = magnitude(a);
+  const Typed sign = out.binary("ashr", out.binary("xor", a, b), constant(a.type, 63));
+  const Typed numerator = magnitude(a);
   return out.binary("sub", out.binary("xor", sign, unsigned_wide_quotient(out, numerator, magnitude(b))),
                     sign);
 }
 
 /// No CPU divides vectors of integers, so those go through floats.
-Operand divide(Writer& out, const HostTarget& target, const ir::Instruction& instruction, const Operand& a,
-               const Operand& b) {
+Typed divide(Writer& out, const HostTarget& target, const ir::Instruction& instruction, const Typed& a,
+             const Typed& b) {
   const bool wants_quotient = instruction.code == Code::Divide;
   const bool is_wide = size_of(a.type.element) == 8;
   if (is_float(a.type.element) || a.type.lanes == 1 || (is_wide && !target.has("avx512dq")) ||
       instruction.operands[1]->code == Code::Constant)
     return out.binary(
         wants_quotient ? by_kind(a, "fdiv", "sdiv", "udiv") : by_kind(a, "frem", "srem", "urem"), a, b);
-  const Operand quotient = is_wide ? wide_quotient(out, a, b) : narrow_quotient(out, a, b);
+  const Typed quotient = is_wide ? wide_quotient(out, a, b) : narrow_quotient(out, a, b);
   return wants_quotient ? quotient : out.binary("sub", a, out.binary("mul", quotient, b));
 }
 
 /// Rounds to odd, which a second rounding to fewer bits cannot tell from the value itself.
-Operand narrow_to_odd(Writer& out, const Operand& a) {
-  const Operand nearest = convert(out, a, DType::F32);
-  const Operand rounded = intrinsic(out, "fabs", convert(out, nearest, DType::F64));
-  const Operand exact = intrinsic(out, "fabs", a);
-  const Operand grew = convert(out, out.compare("fcmp ogt", rounded, exact), DType::U32);
-  const Operand changed = convert(out, out.compare("fcmp one", rounded, exact), DType::U32);
-  const Operand truncated = out.binary("sub", out.cast("bitcast", nearest, grew.type), grew);
+Typed narrow_to_odd(Writer& out, const Typed& a) {
+  const Typed nearest = convert(out, a, DType::F32);
+  const Typed rounded = intrinsic(out, "fabs", convert(out, nearest, DType::F64));
+  const Typed exact = intrinsic(out, "fabs", a);
+  const Typed grew = convert(out, out.compare("fcmp ogt", rounded, exact), DType::U32);
+  const Typed changed = convert(out, out.compare("fcmp one", rounded, exact), DType::U32);
+  const Typed truncated = out.binary("sub", out.cast("bitcast", nearest, grew.type), grew);
   return out.cast("bitcast", out.binary("or", truncated, changed), nearest.type);
 }
 
-Operand to_half(Writer& out, const Operand& a) {
-  const Operand single = a.type.element == DType::F64 ? narrow_to_odd(out, a) : a;
+Typed to_half(Writer& out, const Typed& a) {
+  const Typed single = a.type.element == DType::F64 ? narrow_to_odd(out, a) : a;
   return out.cast("bitcast", out.cast("fptrunc", single, a.type.with(DType::F16)), a.type.with(DType::U16));
 }
 
 /// `count` lanes from `first` on. Past the end, the last one repeats.
-Operand slice(Writer& out, const Operand& a, int first, int count) {
+Typed slice(Writer& out, const Typed& a, int first, int count) {
   if (first == 0 && count == a.type.lanes) return a;
   llvm::SmallVector<int> lanes;
   for (int k = 0; k < count; ++k) lanes.push_back(std::min(first + k, a.type.lanes - 1));
@@ -107,19 +107,19 @@ Operand slice(Writer& out, const Operand& a, int first, int count) {
 
 /// Calls glibc's vector maths. Even a scalar goes through the widest form, so that a result never depends on
 /// the schedule.
-Operand vector_maths(Writer& out, const HostTarget& target, const std::string& name,
-                     llvm::ArrayRef<Operand> operands) {
+Typed vector_maths(Writer& out, const HostTarget& target, const std::string& name,
+                   llvm::ArrayRef<Typed> operands) {
   const ir::Type type = operands[0].type;
   const int width = target.vector_bytes / size_of(type.element);
   const char half_width_isa = target.has("avx2") ? 'd' : 'c';
   const char isa = std::array{'b', half_width_isa, 'e'}[target.vector_bytes / 32];
   const std::string callee = format("_ZGV{0}N{1}{2}_{3}{4}", isa, width, std::string(operands.size(), 'v'),
                                     name, type.element == DType::F32 ? "f" : "");
-  Operand result;
+  Typed result;
   for (int first = 0; first < type.lanes; first += width) {
-    llvm::SmallVector<Operand, 2> parts;
-    for (const Operand& operand : operands) parts.push_back(slice(out, operand, first, width));
-    const Operand part = slice(out, out.call({type.element, width}, callee, parts), 0, type.lanes);
+    llvm::SmallVector<Typed, 2> parts;
+    for (const Typed& operand : operands) parts.push_back(slice(out, operand, first, width));
+    const Typed part = slice(out, out.call({type.element, width}, callee, parts), 0, type.lanes);
     llvm::SmallVector<int> lanes;
     for (int k = 0; k < type.lanes; ++k) lanes.push_back(k < first ? k : type.lanes + k - first);
     result = first == 0 ? part : out.shuffle(result, part, lanes);
@@ -127,34 +127,32 @@ Operand vector_maths(Writer& out, const HostTarget& target, const std::string& n
   return result;
 }
 
-Operand maths(Writer& out, const HostTarget& target, const std::string& name,
-              llvm::ArrayRef<Operand> operands) {
+Typed maths(Writer& out, const HostTarget& target, const std::string& name, llvm::ArrayRef<Typed> operands) {
   if (target.has_vector_maths) return vector_maths(out, target, name, operands);
   const ir::Type type = operands[0].type;
-  Operand result{type, "poison"};
+  Typed result{type, "poison"};
   for (int lane = 0; lane < type.lanes; ++lane) {
-    llvm::SmallVector<Operand, 2> scalars;
-    for (const Operand& operand : operands) scalars.push_back(out.extract(operand, lane));
+    llvm::SmallVector<Typed, 2> scalars;
+    for (const Typed& operand : operands) scalars.push_back(out.extract(operand, lane));
     result = out.insert(
         result, out.call({type.element}, type.element == DType::F32 ? name + "f" : name, scalars), lane);
   }
   return result;
 }
 
-Operand pack(Writer& out, const ir::Instruction& instruction, llvm::ArrayRef<Operand> scalars) {
+Typed pack(Writer& out, const ir::Instruction& instruction, llvm::ArrayRef<Typed> scalars) {
   if (scalars.size() > 1 &&
       llvm::all_of(instruction.operands, [](ir::Value v) { return v->code == Code::Constant; }))
-    return {
-        instruction.type,
-        "<" + llvm::join(llvm::map_range(scalars, [](const Operand& a) { return a.typed(); }), ", ") + ">"};
-  Operand result{instruction.type, "poison"};
+    return {instruction.type,
+            "<" + llvm::join(llvm::map_range(scalars, [](const Typed& a) { return a.typed(); }), ", ") + ">"};
+  Typed result{instruction.type, "poison"};
   for (int lane = 0; lane < scalars.size(); ++lane) result = out.insert(result, scalars[lane], lane);
   return result;
 }
 
 }  // namespace
 
-Operand convert(Writer& out, const Operand& a, DType to) {
+Typed convert(Writer& out, const Typed& a, DType to) {
   const DType from = a.type.element;
   const ir::Type type = a.type.with(to);
   const bool grows = from == DType::Bool || size_of(to) > size_of(from);
@@ -168,11 +166,11 @@ Operand convert(Writer& out, const Operand& a, DType to) {
   return out.define(type, "freeze " + out.cast(is_signed(to) ? "fptosi" : "fptoui", a, type).typed());
 }
 
-Operand write_pure(Writer& out, const HostTarget& target, const ir::Instruction& instruction,
-                   llvm::ArrayRef<Operand> operands) {
+Typed write_pure(Writer& out, const HostTarget& target, const ir::Instruction& instruction,
+                 llvm::ArrayRef<Typed> operands) {
   const ir::Type type = instruction.type;
-  const Operand& a = operands.front();
-  const Operand& b = operands.back();
+  const Typed& a = operands.front();
+  const Typed& b = operands.back();
   switch (instruction.code) {
     case Code::Add: return out.binary(by_kind(a, "fadd", "add", "add"), a, b);
     case Code::Subtract: return out.binary(by_kind(a, "fsub", "sub", "sub"), a, b);

@@ -6,10 +6,10 @@
 namespace tvjit::llvm_ir {
 
 /// Writes a pure instruction that has operands. The intrinsic `address` (memory) gives the low bits of one.
-Operand write_pure(Writer& out, const HostTarget& target, const ir::Instruction& instruction,
-                   llvm::ArrayRef<Operand> operands);
+Typed write_pure(Writer& out, const HostTarget& target, const ir::Instruction& instruction,
+                 llvm::ArrayRef<Typed> operands);
 
 /// `static_cast`, lane by lane.
-Operand convert(Writer& out, const Operand& a, DType to);
+Typed convert(Writer& out, const Typed& a, DType to);
 
 }  // namespace tvjit::llvm_ir

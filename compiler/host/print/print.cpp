@@ -3,9 +3,9 @@
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/host/plan.h"
 #include "compiler/host/print/arithmetic.h"
 #include "compiler/host/print/writer.h"
-#include "compiler/schedule/schedule.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit::llvm_ir {
@@ -46,17 +46,17 @@ class Printer {
   }
 
  private:
-  Operand operator[](Value value) const { return values_.at(value); }
+  Typed operator[](Value value) const { return values_.at(value); }
 
   void write(const ir::Block& block) {
     for (Value instruction : block) {
-      Operand result = write(*instruction);
+      Typed result = write(*instruction);
       values_[instruction] = std::move(result);
     }
   }
 
-  Operand write(ir::Instruction& instruction) {
-    llvm::SmallVector<Operand, 3> operands;
+  Typed write(ir::Instruction& instruction) {
+    llvm::SmallVector<Typed, 3> operands;
     for (Value operand : instruction.operands) operands.push_back((*this)[operand]);
     const ir::Type type = instruction.type;
     switch (instruction.code) {
@@ -70,7 +70,7 @@ class Printer {
         return {type,
                 allocate(format("[{0} x i8], align 64", instruction.immediate * size_of(type.element)))};
       case Code::Variable: {
-        const Operand variable{operands[0].type, allocate(spell(operands[0].type))};
+        const Typed variable{operands[0].type, allocate(spell(operands[0].type))};
         out_.line("store " + operands[0].typed() + ", ptr " + variable.text);
         return variable;
       }
@@ -98,7 +98,7 @@ class Printer {
     return name;
   }
 
-  Operand argument(const ir::Instruction& instruction) {
+  Typed argument(const ir::Instruction& instruction) {
     const ir::Argument& argument = kernel_.arguments[instruction.immediate];
     const bool is_pointer =
         argument.kind == ir::Argument::Kind::Buffer || argument.kind == ir::Argument::Kind::Fault;
@@ -110,8 +110,8 @@ class Printer {
     return {instruction.type, name};
   }
 
-  std::string step(const std::string& base, const Operand& offset, ir::Addressing addressing) {
-    const Operand index = is_signed(offset.type.element) ? offset : convert(out_, offset, DType::I64);
+  std::string step(const std::string& base, const Typed& offset, ir::Addressing addressing) {
+    const Typed index = is_signed(offset.type.element) ? offset : convert(out_, offset, DType::I64);
     return out_.define(
         format("getelementptr [{0} x i8], ptr {1}, {2}", addressing.unit, base, index.typed()));
   }
@@ -148,7 +148,7 @@ class Printer {
 
   /// The mask of the intrinsic that an access needs, if it needs one. LLVM splits an odd number of lanes into
   /// several accesses: a masked store beats that, but a masked load is slow when it misses the cache.
-  std::optional<Operand> lane_mask(const ir::Instruction& access, Value mask) {
+  std::optional<Typed> lane_mask(const ir::Instruction& access, Value mask) {
     const ir::Type type = access.type.with(DType::Bool);
     if (mask && mask->type.lanes > 1) return (*this)[mask];
     if (access.operands[1]->type.lanes > 1) return constant(type, 1);
@@ -164,7 +164,7 @@ class Printer {
     std::string type, callee, parameters, arguments;
   };
 
-  Masked masked(const ir::Instruction& access, const Operand& mask, const char* run, const char* lanes) {
+  Masked masked(const ir::Instruction& access, const Typed& mask, const char* run, const char* lanes) {
     const ir::Type type = mask.type.with(access.type.element);
     const int pointers = access.operands[1]->type.lanes;
     const std::string pointer = spell("ptr", pointers);
@@ -194,7 +194,7 @@ class Printer {
   /// A pointer for each lane. Where a vector `mask` fails, it points to a zero.
   void for_each_address(const ir::Instruction& access, Value mask,
                         llvm::function_ref<void(int, const std::string&)> body) {
-    const Operand offsets = (*this)[access.operands[1]];
+    const Typed offsets = (*this)[access.operands[1]];
     const int lanes = offsets.type.lanes;
     if (lanes == 1) return body(0, address(access));
     if (mask && mask->type.lanes > 1) {
@@ -214,9 +214,9 @@ class Printer {
   }
 
   /// Scalar loads overlap more cache misses than the gather instructions do.
-  Operand gather(const ir::Instruction& access, Value mask) {
+  Typed gather(const ir::Instruction& access, Value mask) {
     const ir::Type type{access.type.element};
-    Operand result{access.type, "poison"};
+    Typed result{access.type, "poison"};
     for_each_address(access, mask, [&](int lane, const std::string& pointer) {
       result = out_.insert(
           result, out_.define(type, format("load {0}, ptr {1}, align 1", spell(type), pointer)), lane);
@@ -224,12 +224,12 @@ class Printer {
     return result;
   }
 
-  Operand load_lanes(const ir::Instruction& access, Value mask) {
+  Typed load_lanes(const ir::Instruction& access, Value mask) {
     // Where no instruction gathers under a mask, LLVM would branch on each lane.
     const bool has_instruction =
         mask && mask->type.lanes > 1 && size_of(access.type.element) >= 4 && target_.has("avx512f");
     if (access.operands[1]->type.lanes > 1 && !has_instruction) return gather(access, mask);
-    const std::optional<Operand> lanes = lane_mask(access, mask);
+    const std::optional<Typed> lanes = lane_mask(access, mask);
     if (!lanes)
       return out_.define(access.type, format("load {0}, ptr {1}, align {2}{3}", spell(access.type),
                                              address(access), access.addressing.alignment,
@@ -240,10 +240,10 @@ class Printer {
                                            call.arguments));
   }
 
-  Operand load(const ir::Instruction& access) {
+  Typed load(const ir::Instruction& access) {
     Value mask = access.operands.size() > 2 ? access.operands[2] : nullptr;
     const std::string before = out_.current_block();
-    Operand result;
+    Typed result;
     std::string source;
     guarded(mask, [&] {
       result = load_lanes(access, mask);
@@ -256,20 +256,20 @@ class Printer {
 
   void store(const ir::Instruction& access) {
     Value mask = access.operands.size() > 3 ? access.operands[3] : nullptr;
-    const Operand value = (*this)[access.operands[2]];
+    const Typed value = (*this)[access.operands[2]];
     guarded(mask, [&] {
-      const std::optional<Operand> lanes = lane_mask(access, mask);
+      const std::optional<Typed> lanes = lane_mask(access, mask);
       if (!lanes)
         return out_.line(format("store {0}, ptr {1}, align {2}{3}", value.typed(), address(access),
                                 access.addressing.alignment, access.addressing.streaming ? kStreaming : ""));
       const Masked call = masked(access, *lanes, "store", "scatter");
       out_.declare(format("void {0}({1}, {2})", call.callee, call.type, call.parameters));
-      const Operand padded = out_.resize(value, lanes->type.lanes);
+      const Typed padded = out_.resize(value, lanes->type.lanes);
       out_.line(format("call void {0}({1}, {2})", call.callee, padded.typed(), call.arguments));
     });
   }
 
-  void effect(const ir::Instruction& instruction, llvm::ArrayRef<Operand> operands) {
+  void effect(const ir::Instruction& instruction, llvm::ArrayRef<Typed> operands) {
     if (instruction.callee == "prefetch") {
       out_.declare("void @llvm.prefetch.p0(ptr, i32, i32, i32)");
       for_each_address(instruction, nullptr, [&](int /*lane*/, const std::string& pointer) {
@@ -294,15 +294,15 @@ class Printer {
   }
 
   /// Reports the first bad lane. It calls nothing, so the hot path keeps its registers.
-  void fault(int64_t kind, llvm::ArrayRef<Operand> operands) {
+  void fault(int64_t kind, llvm::ArrayRef<Typed> operands) {
     const std::string& record = operands[0].text;
-    const Operand& bad = operands[1];
+    const Typed& bad = operands[1];
     const std::string claim = out_.fresh("claim");
     const std::string report = out_.fresh("report");
     const std::string after = out_.fresh("after");
-    const Operand any = bad.type.lanes == 1
-                            ? bad
-                            : out_.call({DType::Bool}, "llvm.vector.reduce.or." + suffix_of(bad.type), bad);
+    const Typed any = bad.type.lanes == 1
+                          ? bad
+                          : out_.call({DType::Bool}, "llvm.vector.reduce.or." + suffix_of(bad.type), bad);
     out_.line("br " + any.typed() + ", label " + claim + ", label " + after + kUnlikely);
 
     out_.start_block(claim);
@@ -311,7 +311,7 @@ class Printer {
     out_.branch(out_.define({DType::Bool}, "extractvalue { i32, i1 } " + swap + ", 1"), report, after);
 
     out_.start_block(report);
-    const auto fill = [&](size_t offset, const Operand& value) {
+    const auto fill = [&](size_t offset, const Typed& value) {
       const std::string field = out_.define(format("getelementptr i8, ptr {0}, i64 {1}", record, offset));
       out_.line("store " + value.typed() + ", ptr " + field);
     };
@@ -324,7 +324,7 @@ class Printer {
   }
 
   /// The first lane of `values` for which `mask` holds, as it does for some.
-  Operand first_where(const Operand& mask, const Operand& values) {
+  Typed first_where(const Typed& mask, const Typed& values) {
     if (values.type.lanes == 1 || mask.type.lanes == 1) return out_.extract(values, 0);
     const std::string bits = "i" + std::to_string(mask.type.lanes);
     const std::string packed = out_.define("bitcast " + mask.typed() + " to " + bits);
@@ -351,14 +351,14 @@ class Printer {
   }
 
   /// The test is at the bottom, so that what is invariant runs on every trip and can be hoisted.
-  void loop(ir::Instruction& instruction, llvm::ArrayRef<Operand> bounds) {
-    const Operand& first = bounds[0];
+  void loop(ir::Instruction& instruction, llvm::ArrayRef<Typed> bounds) {
+    const Typed& first = bounds[0];
     const char* less = is_signed(first.type.element) ? "icmp slt" : "icmp ult";
     const std::string top = out_.fresh("loop");
     const std::string bottom = out_.fresh("next");
     const std::string before = out_.current_block();
-    const Operand index{first.type, out_.fresh(instruction.name.empty() ? "i" : instruction.name + ".")};
-    const Operand next{first.type, out_.fresh()};
+    const Typed index{first.type, out_.fresh(instruction.name.empty() ? "i" : instruction.name + ".")};
+    const Typed next{first.type, out_.fresh()};
     exits_.push_back(out_.fresh("done"));
     out_.branch(out_.compare(less, first, bounds[1]), top, exits_.back());
 
@@ -389,13 +389,13 @@ class Printer {
   const HostTarget& target_;
   Writer out_;
   std::string allocations_;
-  llvm::DenseMap<Value, Operand> values_;
+  llvm::DenseMap<Value, Typed> values_;
   llvm::SmallVector<std::string> exits_;  ///< Of the loops that are open.
 };
 
 }  // namespace
 }  // namespace tvjit::llvm_ir
 
-tvjit::KernelSource tvjit::print(const ir::Kernel& kernel, const HostTarget& target) {
+tvjit::KernelSource tvjit::host::print_kernel(const ir::Kernel& kernel, const HostTarget& target) {
   return {kernel.name, llvm_ir::Printer(kernel, target).print()};
 }

@@ -26,12 +26,12 @@ std::string suffix_of(ir::Type type) {
          std::to_string(bits_of(type.element));
 }
 
-Operand constant(ir::Type type, int64_t bits) {
+Typed constant(ir::Type type, int64_t bits) {
   if (type.lanes > 1) return {type, "splat (" + constant({type.element}, bits).typed() + ")"};
   if (type.element == DType::Bool) return {type, (bits & 1) != 0 ? "true" : "false"};
   if (!is_float(type.element)) return {type, std::to_string(llvm::SignExtend64(bits, bits_of(type.element)))};
   // A cast keeps every bit of a NaN, which a literal of the type `float` cannot.
-  const Operand integer = constant({ir::unsigned_type(size_of(type.element))}, bits);
+  const Typed integer = constant({ir::unsigned_type(size_of(type.element))}, bits);
   return {type, "bitcast (" + integer.typed() + " to " + spell(type) + ")"};
 }
 
@@ -47,23 +47,23 @@ std::string Writer::define(std::string_view text) {
   return name;
 }
 
-Operand Writer::binary(std::string_view opcode, const Operand& a, const Operand& b) {
+Typed Writer::binary(std::string_view opcode, const Typed& a, const Typed& b) {
   return define(a.type, std::string(opcode) + " " + a.typed() + ", " + b.text);
 }
 
-Operand Writer::compare(std::string_view opcode, const Operand& a, const Operand& b) {
+Typed Writer::compare(std::string_view opcode, const Typed& a, const Typed& b) {
   return {a.type.with(DType::Bool), binary(opcode, a, b).text};
 }
 
-Operand Writer::cast(std::string_view opcode, const Operand& a, ir::Type to) {
+Typed Writer::cast(std::string_view opcode, const Typed& a, ir::Type to) {
   if (spell(a.type) == spell(to)) return {to, a.text};
   return define(to, std::string(opcode) + " " + a.typed() + " to " + spell(to));
 }
 
-Operand Writer::shuffle(const Operand& a, const Operand& b, llvm::ArrayRef<int> lanes) {
+Typed Writer::shuffle(const Typed& a, const Typed& b, llvm::ArrayRef<int> lanes) {
   const ir::Type type{a.type.element, static_cast<int>(lanes.size())};
   if (a.type.lanes == 1) {
-    const Operand pair = insert(insert({{a.type.element, 2}, "poison"}, a, 0), b, 1);
+    const Typed pair = insert(insert({{a.type.element, 2}, "poison"}, a, 0), b, 1);
     return shuffle(pair, pair, lanes);
   }
   if (type.lanes == 1) return extract(lanes[0] < a.type.lanes ? a : b, std::max(lanes[0], 0) % a.type.lanes);
@@ -74,40 +74,39 @@ Operand Writer::shuffle(const Operand& a, const Operand& b, llvm::ArrayRef<int> 
                           " <" + mask + ">");
 }
 
-Operand Writer::resize(const Operand& a, int lanes) {
+Typed Writer::resize(const Typed& a, int lanes) {
   if (a.type.lanes == lanes) return a;
   llvm::SmallVector<int> picks;
   for (int k = 0; k < lanes; ++k) picks.push_back(k < a.type.lanes ? k : -1);
   return shuffle(a, a, picks);
 }
 
-Operand Writer::extract(const Operand& a, int lane) {
+Typed Writer::extract(const Typed& a, int lane) {
   if (a.type.lanes == 1) return a;
   return define({a.type.element}, "extractelement " + a.typed() + ", i64 " + std::to_string(lane));
 }
 
-Operand Writer::insert(const Operand& vector, const Operand& scalar, int lane) {
+Typed Writer::insert(const Typed& vector, const Typed& scalar, int lane) {
   if (vector.type.lanes == 1) return scalar;
   return define(vector.type,
                 "insertelement " + vector.typed() + ", " + scalar.typed() + ", i64 " + std::to_string(lane));
 }
 
-Operand Writer::splat(const Operand& scalar, int lanes) {
+Typed Writer::splat(const Typed& scalar, int lanes) {
   if (scalar.type.lanes == lanes) return scalar;
   const ir::Type type{scalar.type.element, lanes};
-  const Operand first = insert({type, "poison"}, scalar, 0);
+  const Typed first = insert({type, "poison"}, scalar, 0);
   return define(type, "shufflevector " + first.typed() + ", " + spell(type) + " poison, " +
                           spell(type.with(DType::I32)) + " zeroinitializer");
 }
 
-Operand Writer::call(ir::Type result, std::string_view callee, llvm::ArrayRef<Operand> arguments) {
+Typed Writer::call(ir::Type result, std::string_view callee, llvm::ArrayRef<Typed> arguments) {
   const std::string head = spell(result) + " @" + std::string(callee) + "(";
-  declare(head +
-          llvm::join(llvm::map_range(arguments, [](const Operand& a) { return spell(a.type); }), ", ") +
+  declare(head + llvm::join(llvm::map_range(arguments, [](const Typed& a) { return spell(a.type); }), ", ") +
           ") nounwind willreturn memory(none)");
   return define(result,
                 "call " + head +
-                    llvm::join(llvm::map_range(arguments, [](const Operand& a) { return a.typed(); }), ", ") +
+                    llvm::join(llvm::map_range(arguments, [](const Typed& a) { return a.typed(); }), ", ") +
                     ")");
 }
 
@@ -116,7 +115,7 @@ void Writer::start_block(std::string label) {
   block_ = std::move(label);
 }
 
-void Writer::branch(const Operand& condition, const std::string& yes, const std::string& no) {
+void Writer::branch(const Typed& condition, const std::string& yes, const std::string& no) {
   line("br " + condition.typed() + ", label " + yes + ", label " + no);
 }
 

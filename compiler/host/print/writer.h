@@ -18,7 +18,7 @@ std::string spell(ir::Type type);
 std::string suffix_of(ir::Type type);
 
 /// A register or a constant.
-struct Operand {
+struct Typed {
   ir::Type type;
   std::string text;
 
@@ -26,7 +26,7 @@ struct Operand {
 };
 
 /// An integer, or the bits of a float, in every lane.
-Operand constant(ir::Type type, int64_t bits);
+Typed constant(ir::Type type, int64_t bits);
 
 /// Collects the body of one function, and the declarations that it needs.
 class Writer {
@@ -36,25 +36,25 @@ class Writer {
   void line(std::string_view text);
   /// Writes an instruction, and gives the register of its result.
   std::string define(std::string_view text);
-  Operand define(ir::Type type, std::string_view text) { return {type, define(text)}; }
+  Typed define(ir::Type type, std::string_view text) { return {type, define(text)}; }
 
-  Operand binary(std::string_view opcode, const Operand& a, const Operand& b);
-  Operand compare(std::string_view opcode, const Operand& a, const Operand& b);
-  Operand cast(std::string_view opcode, const Operand& a, ir::Type to);
+  Typed binary(std::string_view opcode, const Typed& a, const Typed& b);
+  Typed compare(std::string_view opcode, const Typed& a, const Typed& b);
+  Typed cast(std::string_view opcode, const Typed& a, ir::Type to);
   /// A lane of -1 is any value.
-  Operand shuffle(const Operand& a, const Operand& b, llvm::ArrayRef<int> lanes);
+  Typed shuffle(const Typed& a, const Typed& b, llvm::ArrayRef<int> lanes);
   /// The first `lanes` lanes. Those that `a` lacks are any value.
-  Operand resize(const Operand& a, int lanes);
-  Operand extract(const Operand& a, int lane);
-  Operand insert(const Operand& vector, const Operand& scalar, int lane);
-  Operand splat(const Operand& scalar, int lanes);
-  Operand call(ir::Type result, std::string_view callee, llvm::ArrayRef<Operand> arguments);
+  Typed resize(const Typed& a, int lanes);
+  Typed extract(const Typed& a, int lane);
+  Typed insert(const Typed& vector, const Typed& scalar, int lane);
+  Typed splat(const Typed& scalar, int lanes);
+  Typed call(ir::Type result, std::string_view callee, llvm::ArrayRef<Typed> arguments);
   void declare(std::string declaration) { declarations_.insert("declare " + std::move(declaration)); }
 
   void start_block(std::string label);
   [[nodiscard]] const std::string& current_block() const { return block_; }
   void jump(const std::string& label) { line("br label " + label); }
-  void branch(const Operand& condition, const std::string& yes, const std::string& no);
+  void branch(const Typed& condition, const std::string& yes, const std::string& no);
 
   [[nodiscard]] const std::string& body() const { return body_; }
   [[nodiscard]] const std::set<std::string>& declarations() const { return declarations_; }

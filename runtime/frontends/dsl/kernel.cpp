@@ -255,7 +255,7 @@ struct Kernel::State {
     if (!is_ready) return nullptr;
     const auto printer = [&](const Nest& nest) { return print(nest, signature); };
     return bound.insert(call.key, std::make_shared<BoundKernel>(bind_kernel(accessor_nest(graph), device,
-                                                                            Fit::Shared, {own, printer})));
+                                                                            Fit::Shared, {printer, own})));
   }
 
   std::string source, entry, file_name;

@@ -40,9 +40,9 @@ std::string dump(const std::vector<Tensor>& outputs, std::string_view stage, con
   std::string text;
   run_on_large_stack([&] {
     const Compiling compiling;
-    text = print_stage(
-        Subject(recorded.graph, evaluated.graph, annotations, cuda_target(options.arch), options.source),
-        stage);
+    text = print_stage(Subject(recorded.graph, evaluated.graph, annotations, cuda_target(options.arch),
+                               options.source, parse_schedules(options.schedule)),
+                       stage);
   });
   return text;
 }

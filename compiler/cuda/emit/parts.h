@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compiler/cuda/plan.h"
+#include "compiler/kernel/builder.h"
+
+namespace tvjit::cuda {
+
+/// Where the code of a Part goes.
+struct PartSite {
+  ir::Builder& builder;
+  ir::Value block;  ///< Its number within the part.
+  ir::Value shared;
+  int threads;
+};
+
+void emit_part(const PartSite& site, const DirectPlan& plan);
+void emit_part(const PartSite& site, const TilePlan& plan);
+void emit_part(const PartSite& site, const LoneBytesPlan& plan);
+
+}  // namespace tvjit::cuda

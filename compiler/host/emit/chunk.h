@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/host/emit/memory.h"
+#include "compiler/host/plan.h"
+
+namespace tvjit::host {
+
+/// Emits the loop over the chunks `[first, last)` of one box.
+void emit_chunks(ir::Builder& builder, Memories& memories, const Tiling& tiling, const HostTarget& target,
+                 ir::Value first, ir::Value last);
+
+}  // namespace tvjit::host
