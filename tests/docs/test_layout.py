@@ -1,5 +1,6 @@
 """Holds the tree to the table of folders in architecture.md."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -39,6 +40,12 @@ def test_a_folder_includes_only_those_above_it(room):
 )
 def test_the_targets_know_nothing_of_each_other(folder, other):
     assert [(path, header) for path, header in includes(folder) if header.startswith(other)] == []
+
+
+@pytest.mark.parametrize("target", ["compiler/cuda", "compiler/host"])
+def test_choosing_emitting_and_printing_know_nothing_of_each_other(target):
+    for step, other in itertools.permutations(["choose", "emit", "print"], 2):
+        assert [pair for pair in includes(f"{target}/{step}") if f"{target}/{other}" in pair[1]] == []
 
 
 def test_public_headers_include_no_private_ones():

@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 
+#include "tests/candidates.h"
 #include "tests/host_kernels/guarded.h"
 #include "tvjit/elementwise.h"
 
@@ -34,18 +35,26 @@ class Movement : public testing::Test {
   }
   Edge any_edge() { return random_() % 2 == 0 ? Edge::Start : Edge::End; }
 
-  /// Runs `operation` into fresh memory, or into the caller's at whatever alignment its size gives.
+  /// Runs `operation` into fresh memory, or into the caller's at whatever alignment its size gives, under
+  /// every candidate schedule.
   void check(DType type, const Dims& shape, const Operation& operation, const Source& source) {
     SCOPED_TRACE(std::string(name_of(type)) + " " + to_string(shape));
     const Guarded input(count_elements(shape) * size_of(type), any_edge(), random_);
-    const Tensor result = operation(input.as(type).reshape(shape));
-    const std::vector<char> expected = expected_bytes(input, size_of(type), result.shape(), source);
-    const Guarded output(std::ssize(expected), any_edge(), random_);
-    if (random_() % 2 == 0)
-      result.copy().to_host(output.data());
-    else
-      output.as(type).reshape(result.shape()).assign(result);
-    EXPECT_TRUE(output.bytes() == expected);
+    const auto make = [&] { return operation(input.as(type).reshape(shape)); };
+    const Dims shape_made = make().shape();
+    const std::vector<char> expected = expected_bytes(input, size_of(type), shape_made, source);
+    const Edge edge = any_edge();
+    const bool is_fresh = random_() % 2 == 0;
+    for_each_candidate([&](const std::string& schedule) {
+      std::mt19937_64 noise = random_;
+      const Guarded output(std::ssize(expected), edge, noise);
+      const ScheduleScope forced(schedule);
+      if (is_fresh)
+        make().copy().to_host(output.data());
+      else
+        output.as(type).reshape(shape_made).assign(make());
+      EXPECT_TRUE(output.bytes() == expected);
+    });
   }
 
   void check_permutation(DType type, const Dims& shape, const Dims& axes, bool flips = false) {
@@ -268,51 +277,57 @@ TEST_F(Movement, LargeKernelsServeOtherShapes) {
 TEST_F(Movement, GapsInTheDestinationStayAsTheyWere) {
   constexpr int64_t kRows = 45;
   constexpr int64_t kColumns = 67;
-  for (const int64_t step : {1, 2}) {
-    const int64_t pitch = kColumns * step + 3;
-    const Guarded input(kRows * kColumns, Edge::End, random_);
-    const Guarded output(kRows * pitch, Edge::End, random_);
-    std::vector<char> expected = output.bytes();
-    for (int64_t k = 0; k < kRows * kColumns; ++k)
-      expected[k % kRows * pitch + 1 + k / kRows * step] = input.data()[k];
-    const Tensor window =
-        output.as(DType::U8).reshape({kRows, pitch}).slice(1, {1, 1 + kColumns * step, step});
-    window.assign(input.as(DType::U8).reshape({kColumns, kRows}).T());
-    EXPECT_TRUE(output.bytes() == expected);
-  }
+  for (const int64_t step : {1, 2})
+    for_each_candidate([&](const std::string& schedule) {
+      const int64_t pitch = kColumns * step + 3;
+      const Guarded input(kRows * kColumns, Edge::End, random_);
+      const Guarded output(kRows * pitch, Edge::End, random_);
+      std::vector<char> expected = output.bytes();
+      for (int64_t k = 0; k < kRows * kColumns; ++k)
+        expected[k % kRows * pitch + 1 + k / kRows * step] = input.data()[k];
+      const Tensor window =
+          output.as(DType::U8).reshape({kRows, pitch}).slice(1, {1, 1 + kColumns * step, step});
+      const ScheduleScope forced(schedule);
+      window.assign(input.as(DType::U8).reshape({kColumns, kRows}).T());
+      EXPECT_TRUE(output.bytes() == expected);
+    });
 }
 
 TEST_F(Movement, InPlaceWritesRunEachPointOnce) {
-  for (const int64_t count : {5, 131, 64, 20001}) {
-    const Guarded memory(count, Edge::End, random_);
-    std::vector<char> expected = memory.bytes();
-    for (char& byte : expected) byte = static_cast<char>(byte + 1);
-    const Tensor x = memory.as(DType::U8);
-    x.assign(x + 1);
-    EXPECT_TRUE(memory.bytes() == expected) << count;
-  }
+  for (const int64_t count : {5, 131, 64, 20001})
+    for_each_candidate([&](const std::string& schedule) {
+      const Guarded memory(count, Edge::End, random_);
+      std::vector<char> expected = memory.bytes();
+      for (char& byte : expected) byte = static_cast<char>(byte + 1);
+      const Tensor x = memory.as(DType::U8);
+      const ScheduleScope forced(schedule);
+      x.assign(x + 1);
+      EXPECT_TRUE(memory.bytes() == expected) << count;
+    });
 }
 
 TEST_F(Movement, RepeatedRowsOfAScatterKeepTheirOrder) {
   constexpr int64_t kRows = 7;
   constexpr int64_t kUpdates = 90;
   for (const int64_t columns : {1, 75, 60001})
-    for (const bool adds : {false, true}) {
-      const Guarded table(kRows * columns, Edge::End, random_);
-      const Guarded updates(kUpdates * columns, Edge::Start, random_);
-      std::vector<int64_t> indices(kUpdates);
-      for (int64_t& index : indices) index = between(0, kRows - 1);
-      std::vector<char> expected = table.bytes();
-      for (int64_t k = 0; k < kUpdates * columns; ++k) {
-        char& byte = expected[indices[k / columns] * columns + k % columns];
-        byte = static_cast<char>(updates.data()[k] + (adds ? byte : 0));
-      }
-      const Tensor x = table.as(DType::U8).reshape({kRows, columns});
-      const Tensor values = updates.as(DType::U8).reshape({kUpdates, columns});
-      adds ? x.put_add_in_place(Tensor::from(indices), values)
-           : x.put_in_place(Tensor::from(indices), values);
-      EXPECT_TRUE(table.bytes() == expected) << columns << " columns, adding: " << adds;
-    }
+    for (const bool adds : {false, true})
+      for_each_candidate([&](const std::string& schedule) {
+        const Guarded table(kRows * columns, Edge::End, random_);
+        const Guarded updates(kUpdates * columns, Edge::Start, random_);
+        std::vector<int64_t> indices(kUpdates);
+        for (int64_t& index : indices) index = between(0, kRows - 1);
+        std::vector<char> expected = table.bytes();
+        for (int64_t k = 0; k < kUpdates * columns; ++k) {
+          char& byte = expected[indices[k / columns] * columns + k % columns];
+          byte = static_cast<char>(updates.data()[k] + (adds ? byte : 0));
+        }
+        const Tensor x = table.as(DType::U8).reshape({kRows, columns});
+        const Tensor values = updates.as(DType::U8).reshape({kUpdates, columns});
+        const ScheduleScope forced(schedule);
+        adds ? x.put_add_in_place(Tensor::from(indices), values)
+             : x.put_in_place(Tensor::from(indices), values);
+        EXPECT_TRUE(table.bytes() == expected) << columns << " columns, adding: " << adds;
+      });
 }
 
 }  // namespace
