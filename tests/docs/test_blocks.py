@@ -58,6 +58,7 @@ def test_block(language, code, printed, tmp_path):
     if language == "sh":
         assert set(code.splitlines()) <= set((ROOT / ".ci/run").read_text().splitlines())
     elif language == "console":
+        (tmp_path / "docs").symlink_to(ROOT / "docs")
         for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE):
             assert run(["bash", "-c", command], tmp_path) == shown
     elif language == "python tv":

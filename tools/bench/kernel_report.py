@@ -1,4 +1,4 @@
-"""What the CUDA kernels do on the simulated GPU, beside the targets of docs/gpu-kernels.md.
+"""What the CUDA kernels do on the simulated GPU, beside the targets of docs/gpu-counts.md.
 
 tools/dev bench --kernels [--generated COUNT] [--time] [--all-architectures] [NAME...]
 
