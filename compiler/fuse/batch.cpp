@@ -32,7 +32,9 @@ Graph first_items(Graph graph, int64_t batch) {
   for (Output& output : graph.outputs) {
     GraphNode item{{Primitive::Subscript, graph[output.node].type, graph[output.node].shape}, {output.node}};
     item.shape[0] /= batch;
-    for (int axis = 0; axis < item.shape.size(); ++axis) item.arguments.append(Dims{0, 1});
+    Dims pairs;
+    for (int axis = 0; axis < item.shape.size(); ++axis) pairs.append(Dims{0, 1});
+    item.arguments = pack(attribute::Subscript{pairs});
     output.node = static_cast<int>(graph.nodes.size());
     graph.nodes.push_back(std::move(item));
   }

@@ -114,7 +114,6 @@ Expr Composer::broadcast_element(int node, const Point& point) {
 bool Composer::pass_through(const GraphNode& node, Point& point) {
   if (node.inputs.size() != 1) return false;
   const Dims& source = graph_[node.inputs[0]].shape;
-  const Dims& arguments = node.arguments;
   Coordinates& at = point.coordinates;
   if (is_linear_view(node.primitive)) {
     const LinearView view = linear_view(node, source);
@@ -132,16 +131,18 @@ bool Composer::pass_through(const GraphNode& node, Point& point) {
     case Primitive::Copy: return true;
     case Primitive::Reshape: at = reshaped_coordinates(arena_, at, node.shape, source); return true;
     case Primitive::Roll:
-      for (int axis = 0; axis < source.size(); ++axis)
-        if (arguments[axis] != 0) at[axis] = remainder(at[axis] - arguments[axis], source[axis]);
+      for (auto [axis, shift] : llvm::enumerate(node.as<attribute::Roll>().shifts))
+        if (shift != 0) at[axis] = remainder(at[axis] - shift, source[axis]);
       return true;
-    case Primitive::Pad:
+    case Primitive::Pad: {
+      const auto [mode, before] = node.as<attribute::Pad>();
       for (int axis = 0; axis < source.size(); ++axis) {
-        const int64_t before = arguments[axis + 1], after = node.shape[axis] - source[axis] - before;
-        at[axis] = border_coordinate(static_cast<PadMode>(arguments[0]), at[axis] - before, source[axis],
-                                     std::max(before, after));
+        const int64_t after = node.shape[axis] - source[axis] - before[axis];
+        at[axis] =
+            border_coordinate(mode, at[axis] - before[axis], source[axis], std::max(before[axis], after));
       }
       return true;
+    }
     default: return false;
   }
 }
@@ -149,9 +150,11 @@ bool Composer::pass_through(const GraphNode& node, Point& point) {
 Expr Composer::compute(const GraphNode& node, const Point& point) {
   switch (node.primitive) {
     case Primitive::Scalar: return scalar(node, point);
-    case Primitive::Literal: return word_constant(arena_, node.type, node.arguments[0]);
-    case Primitive::Arange:
-      return from_index(point.coordinates[0] * node.arguments[1] + node.arguments[0], node.type);
+    case Primitive::Literal: return word_constant(arena_, node.type, node.as<attribute::Literal>().value);
+    case Primitive::Arange: {
+      const auto [start, step] = node.as<attribute::Arange>();
+      return from_index(point.coordinates[0] * step + start, node.type);
+    }
     case Primitive::Pad: return constant_pad(node, point);
     case Primitive::Concat: return concatenation(node, point);
     case Primitive::Gather: return gather(node, point);
@@ -160,19 +163,19 @@ Expr Composer::compute(const GraphNode& node, const Point& point) {
     case Primitive::Elementwise: {
       llvm::SmallVector<Expr, 3> operands;
       for (int input : node.inputs) operands.push_back(broadcast_element(input, point));
-      return apply(static_cast<Op>(node.arguments[0]), operands);
+      return apply(node.as<attribute::Elementwise>().op, operands);
     }
     default: fail<InternalError>("internal error: an input or a scatter is not in memory");
   }
 }
 
 Expr Composer::scalar(const GraphNode& node, const Point& point) {
-  const auto word = [&](int64_t slot) {
-    const auto number = static_cast<int>(slot);
+  const auto word = [&](int half) {
+    const int number = static_cast<int>(node.as<attribute::Scalar>().slot) + half;
     return scalar_value(arena_, word_type(node.type), renumbers_ ? number_in(scalars_, number) : number);
   };
-  const Expr low = word(node.arguments[0]);
-  return point.half ? choose(non_negative(-point.half), low, word(node.arguments[0] + 1)) : low;
+  const Expr low = word(0);
+  return point.half ? choose(non_negative(-point.half), low, word(1)) : low;
 }
 
 Expr Composer::constant_pad(const GraphNode& node, const Point& point) {
@@ -180,7 +183,7 @@ Expr Composer::constant_pad(const GraphNode& node, const Point& point) {
   Point inner = point;
   Expr inside = arena_.truth(count_elements(source) > 0);
   for (int axis = 0; axis < source.size(); ++axis) {
-    const int64_t before = node.arguments[axis + 1];
+    const int64_t before = node.as<attribute::Pad>().before[axis];
     const Expr at = inner.coordinates[axis] = point.coordinates[axis] - before;
     if (before > 0) inside = both(inside, non_negative(at));
     if (before + source[axis] < node.shape[axis]) inside = both(inside, less(at, arena_.index(source[axis])));
@@ -191,7 +194,7 @@ Expr Composer::constant_pad(const GraphNode& node, const Point& point) {
 }
 
 Expr Composer::concatenation(const GraphNode& node, const Point& point) {
-  const int64_t axis = node.arguments[0];
+  const int axis = node.as<attribute::Concat>().axis;
   const Expr at = point.coordinates[axis];
   // The parts from the last back to `k`, as one value that is needed under `reached`.
   Expr value;
@@ -215,19 +218,20 @@ Expr Composer::concatenation(const GraphNode& node, const Point& point) {
 }
 
 Point Composer::index_point(const GraphNode& node, const Point& point) {
-  const int64_t trailing = graph_[node.inputs[0]].shape.size() - node.arguments[0] - node.arguments[1];
-  return {Coordinates(llvm::ArrayRef(point.coordinates).drop_front(node.arguments[0]).drop_back(trailing)),
+  const auto indexing = node.as<attribute::Indexing>();
+  const int trailing = graph_[node.inputs[0]].shape.size() - indexing.axis - indexing.count;
+  return {Coordinates(llvm::ArrayRef(point.coordinates).drop_front(indexing.axis).drop_back(trailing)),
           point.guard,
           {}};
 }
 
 Expr Composer::indices_inside(const GraphNode& node, const Point& point) {
   Expr inside = arena_.truth(true);
-  if (static_cast<IndexMode>(node.arguments[2]) != IndexMode::Skip) return inside;
-  for (int k = 0; k < node.arguments[1]; ++k) {
+  const auto indexing = node.as<attribute::Indexing>();
+  if (indexing.mode != IndexMode::Skip) return inside;
+  for (int k = 0; k < indexing.count; ++k) {
     const Expr index = broadcast_element(node.inputs[k + 1], index_point(node, point));
-    inside =
-        both(inside, is_inside(index, arena_.index(graph_[node.inputs[0]].shape[node.arguments[0] + k])));
+    inside = both(inside, is_inside(index, arena_.index(graph_[node.inputs[0]].shape[indexing.axis + k])));
   }
   return inside;
 }
@@ -248,16 +252,17 @@ void Composer::check_all(Check check) {
 
 Point Composer::indexed_point(const GraphNode& node, const Point& point) {
   const Dims& source = graph_[node.inputs[0]].shape;
-  const int64_t axis = node.arguments[0], count = node.arguments[1];
-  const auto mode = static_cast<IndexMode>(node.arguments[2]);
+  const auto indexing = node.as<attribute::Indexing>();
+  const IndexMode mode = indexing.mode == IndexMode::Skip ? IndexMode::Clip : indexing.mode;
   const llvm::ArrayRef<Expr> at = point.coordinates;
-  Point result{Coordinates(at.take_front(axis)), both(point.guard, indices_inside(node, point)), point.half};
-  for (int k = 0; k < count; ++k) {
+  Point result{Coordinates(at.take_front(indexing.axis)), both(point.guard, indices_inside(node, point)),
+               point.half};
+  for (int k = 0; k < indexing.count; ++k) {
     const Expr index = broadcast_element(node.inputs[k + 1], index_point(node, point));
-    result.coordinates.push_back(coordinate(node.inputs[k + 1], index, arena_.index(source[axis + k]),
-                                            mode == IndexMode::Skip ? IndexMode::Clip : mode, point.guard));
+    result.coordinates.push_back(
+        coordinate(node.inputs[k + 1], index, arena_.index(source[indexing.axis + k]), mode, point.guard));
   }
-  llvm::append_range(result.coordinates, at.take_back(source.size() - axis - count));
+  llvm::append_range(result.coordinates, at.take_back(source.size() - indexing.axis - indexing.count));
   return result;
 }
 

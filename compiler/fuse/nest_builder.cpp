@@ -97,17 +97,17 @@ void NestBuilder::add_accessor(int node) {
 }
 
 Dims NestBuilder::update_shape(const GraphNode& put) const {
-  return indexed_shape(put.shape, static_cast<int>(put.arguments[0]), static_cast<int>(put.arguments[1]),
-                       index_shape(graph_, put));
+  return indexed_shape(put.shape, put.as<attribute::Indexing>(), index_shape(graph_, put));
 }
 
 std::pair<Expr, Expr> NestBuilder::key_and_position(const GraphNode& put, const Point& point,
                                                     const Point& target) {
-  const auto axis = static_cast<int>(put.arguments[0]), count = static_cast<int>(put.arguments[1]);
+  const auto indexing = put.as<attribute::Indexing>();
   const auto flat = [&](const Point& at, const Dims& extents) {
-    return offset_of(*nest_.arena, llvm::ArrayRef(at.coordinates).drop_front(axis), Shape(extents).strides);
+    return offset_of(*nest_.arena, llvm::ArrayRef(at.coordinates).drop_front(indexing.axis),
+                     Shape(extents).strides);
   };
-  return {flat(target, put.shape.range(axis, axis + count)),
+  return {flat(target, put.shape.range(indexing.axis, indexing.axis + indexing.count)),
           from_index(flat(point, index_shape(graph_, put)), DType::I64)};
 }
 
@@ -117,7 +117,7 @@ void NestBuilder::add_scatter(int node, const Placement& destination, int claims
   const Point point = composer_.every_point(extents, put.type);
   const int buffer = composer_.buffer_of(destination.slot);
   const Point target = composer_.indexed_point(put, point);
-  Store store{put.arguments[3] != 0 ? StoreKind::Add : StoreKind::Set, buffer,
+  Store store{put.as<attribute::Indexing>().adds ? StoreKind::Add : StoreKind::Set, buffer,
               composer_.offset_in(destination, target), composer_.broadcast_element(put.inputs.back(), point),
               target.guard};
   if (claims >= 0) {
@@ -135,7 +135,7 @@ void NestBuilder::add_claims(int node, int claims) {
   const GraphNode& put = graph_[node];
   // Only the axes of the indices matter.
   Dims extents = Dims::filled(update_shape(put).size(), 1);
-  llvm::copy(index_shape(graph_, put), extents.begin() + put.arguments[0]);
+  llvm::copy(index_shape(graph_, put), extents.begin() + put.as<attribute::Indexing>().axis);
   const Point point = composer_.every_point(extents, DType::I64);
   const int buffer = composer_.buffer_of(claims);
   const Point target = composer_.indexed_point(put, point);
@@ -147,13 +147,14 @@ void NestBuilder::add_claims(int node, int claims) {
 bool NestBuilder::may_collide(int node) {
   const GraphNode& put = graph_[node];
   const Dims extents = index_shape(graph_, put);
-  if (put.arguments[4] != 0 || count_elements(extents) == 1) return false;
+  const auto indexing = put.as<attribute::Indexing>();
+  if (indexing.unique || count_elements(extents) == 1) return false;
   // One index that differs at every point is enough: an affine one, perhaps from one run-time start. Counting
   // from the end cannot bring two of its values together if they are less than the axis apart.
   const Point point = composer_.every_point(extents, DType::I64);
-  for (int k = 0; k < put.arguments[1]; ++k) {
+  for (int k = 0; k < indexing.count; ++k) {
     const Expr value = composer_.broadcast_element(put.inputs[k + 1], point);
-    const int64_t extent = put.shape[put.arguments[0] + k];
+    const int64_t extent = put.shape[indexing.axis + k];
     const auto shift = as_shift(value, extent);
     const Expr steps = shift && shift->start->axes == 0 ? shift->steps : exact_index(value);
     if (steps && is_affine(steps) && steps->range.width() < extent &&

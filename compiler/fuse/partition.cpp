@@ -62,8 +62,9 @@ bool is_scattered(const Graph& graph, const GraphNode& node) {
   if (node.primitive != Primitive::Gather) return false;
   const int64_t per_line = kLineBytes / size_of(node.type);
   const Dims& source = graph[node.inputs[0]].shape;
-  for (int k = 0; k < node.arguments[1]; ++k) {
-    const int axis = static_cast<int>(node.arguments[0]) + k;
+  const auto indexing = node.as<attribute::Indexing>();
+  for (int k = 0; k < indexing.count; ++k) {
+    const int axis = indexing.axis + k;
     const int64_t run = std::min(count_elements(source.range(axis + 1, source.size())), per_line);
     if (Wide{source[axis]} * run * size_of(node.type) > kCachedBytes &&
         distinct_elements(graph, &graph[node.inputs[k + 1]]) * static_cast<double>(per_line) >
@@ -76,9 +77,7 @@ bool is_scattered(const Graph& graph, const GraphNode& node) {
 int own_cost(const GraphNode& node) {
   if (node.primitive != Primitive::Elementwise)
     return node.primitive == Primitive::Input || node.primitive == Primitive::Cast ? 1 : 0;
-  const auto op = static_cast<Op>(node.arguments[0]);
-  const bool is_transcendental = op == Op::Pow || (info_of(op).accepts == Accepts::Float && op != Op::Sqrt);
-  return is_transcendental ? kWorthStoring : 1;
+  return info_of(node.as<attribute::Elementwise>().op).cost == OpCost::Maths ? kWorthStoring : 1;
 }
 
 /// What one element of each node costs if all beneath it is fused.

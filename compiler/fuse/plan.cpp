@@ -121,7 +121,7 @@ class Planner {
       add_copy_step(node.inputs[0], placement, explain(split));
       scatter(index, placement, false);
     } else {
-      const int64_t axis = node.arguments[0], words = node.type == DType::C128 ? 2 : 1;
+      const int64_t axis = node.as<attribute::Concat>().axis, words = node.type == DType::C128 ? 2 : 1;
       Placement part = placement;
       for (int input : node.inputs) {
         part.shape.dims = graph_[input].shape;
@@ -137,7 +137,7 @@ class Planner {
     const GraphNode& put = graph_[node];
     const bool collides = new_nest().may_collide(node);
     int claims = -1;
-    if (collides && execution_ == Execution::Gpu && put.arguments[3] == 0) {
+    if (collides && execution_ == Execution::Gpu && !put.as<attribute::Indexing>().adds) {
       const uint64_t updates = bytes_of(DType::U8, index_shape(graph_, put));  // Refuses what would overflow.
       claims = new_slot(Slot::Role::Scratch, static_cast<int64_t>(std::bit_ceil(2 * updates) * kClaimBytes));
       NestBuilder nest = new_nest();

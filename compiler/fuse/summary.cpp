@@ -64,7 +64,8 @@ MapKind kind_of_map(const Composer& composer, Expr value, const GraphNode& node,
 }  // namespace
 
 Placement placement_of(const Operation& input) {
-  return {static_cast<int>(input.arguments[0]), layout_of(input), input.arguments[1]};
+  const auto where = input.as<attribute::Input>();
+  return {static_cast<int>(where.buffer), layout_of(input), where.offset};
 }
 
 Placements input_placements(const Graph& graph) {

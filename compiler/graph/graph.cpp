@@ -5,25 +5,23 @@
 namespace tvjit {
 
 LinearView linear_view(const Operation& view, const Dims& source) {
-  const Dims& arguments = view.arguments;
   const int rank = view.shape.size();
   LinearView result{.origin = Dims::filled(source.size(), 0)};
   auto& [origin, steps] = result;
   switch (view.primitive) {
     case Primitive::Subscript:
-      for (int item = 0, to = 0, from = 0; item < arguments.size(); item += 2) {
-        const int64_t start = arguments[item], step = arguments[item + 1];
-        if (step != 0) steps.push_back({to, from, step});
-        if (step != 0 || start < 0) ++to;
-        if (start >= 0) origin[from++] = start;
-      }
+      view.as<attribute::Subscript>().for_each_item([&](const auto& item) {
+        if (item.step != 0) result.steps.push_back({item.to, item.from, item.step});
+        if (item.from >= 0) result.origin[item.from] = item.start;
+      });
       break;
     case Primitive::Permute:
-      for (int to = 0; to < rank; ++to) steps.push_back({to, static_cast<int>(arguments[to]), 1});
+      for (int64_t from : view.as<attribute::Axes>().axes)
+        steps.push_back({static_cast<int>(steps.size()), static_cast<int>(from), 1});
       break;
     case Primitive::Flip:
       for (int axis = 0; axis < rank; ++axis) steps.push_back({axis, axis, 1});
-      for (int64_t axis : arguments) {
+      for (int64_t axis : view.as<attribute::Axes>().axes) {
         origin[axis] = source[axis] - 1;
         steps[axis].step = -1;
       }
@@ -32,20 +30,26 @@ LinearView linear_view(const Operation& view, const Dims& source) {
       for (int from = 0; from < source.size(); ++from)
         if (source[from] != 1) steps.push_back({from + rank - source.size(), from, 1});
       break;
-    case Primitive::Diagonal:
+    case Primitive::Diagonal: {
+      const auto [offset, axis1, axis2] = view.as<attribute::Diagonal>();
       for (int from = 0, to = 0; from < source.size(); ++from)
-        steps.push_back({from == arguments[1] || from == arguments[2] ? rank - 1 : to++, from, 1});
-      origin[arguments[arguments[0] < 0 ? 1 : 2]] = std::abs(arguments[0]);
+        steps.push_back({from == axis1 || from == axis2 ? rank - 1 : to++, from, 1});
+      origin[offset < 0 ? axis1 : axis2] = std::abs(offset);
       break;
-    case Primitive::Windows:
+    }
+    case Primitive::Windows: {
+      const auto [along, step] = view.as<attribute::Windows>();
       for (int axis = 0; axis < source.size(); ++axis)
-        steps.push_back({axis, axis, axis == arguments[0] ? arguments[1] : 1});
-      steps.push_back({rank - 1, static_cast<int>(arguments[0]), 1});
+        steps.push_back({axis, axis, axis == along ? step : 1});
+      steps.push_back({rank - 1, along, 1});
       break;
-    case Primitive::AsStrided:
-      origin[0] = arguments[0];
-      for (int axis = 0; axis < rank; ++axis) steps.push_back({axis, 0, arguments[axis + 1]});
+    }
+    case Primitive::AsStrided: {
+      const auto [offset, strides] = view.as<attribute::AsStrided>();
+      origin[0] = offset;
+      for (int axis = 0; axis < rank; ++axis) steps.push_back({axis, 0, strides[axis]});
       break;
+    }
     default: invariant(false, "only a linear view has steps");
   }
   return result;
@@ -58,21 +62,19 @@ int64_t bytes_of(DType type, const Dims& shape) {
   return count * size_of(type);
 }
 
-Shape layout_of(const Operation& input) {
-  return {input.shape, input.arguments.range(2, input.arguments.size())};
-}
+Shape layout_of(const Operation& input) { return {input.shape, input.as<attribute::Input>().strides}; }
 
 Dims index_shape(const Graph& graph, const GraphNode& node) {
   Dims shape;
-  for (int k = 1; k <= node.arguments[1]; ++k)
+  for (int k = 1; k <= node.as<attribute::Indexing>().count; ++k)
     shape = broadcast_shapes("index", shape, graph[node.inputs[k]].shape);
   return shape;
 }
 
-Dims indexed_shape(const Dims& source, int axis, int count, const Dims& index) {
-  Dims shape = source.range(0, axis);
+Dims indexed_shape(const Dims& source, const attribute::Indexing& indexing, const Dims& index) {
+  Dims shape = source.range(0, indexing.axis);
   shape.append(index);
-  shape.append(source.range(axis + count, source.size()));
+  shape.append(source.range(indexing.axis + indexing.count, source.size()));
   return shape;
 }
 

@@ -6,51 +6,55 @@
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/SmallVector.h>
 
-#include "compiler/index/index_mode.h"
+#include "compiler/graph/attributes.h"
 #include "tvjit/dtype.h"
-#include "tvjit/op.h"
 #include "tvjit/shape.h"
 
 namespace tvjit {
 
-/// The operations from which all others are composed. Each comment gives the `arguments`, then the inputs.
+/// The operations from which all others are composed. Each comment names the struct of its attributes, from
+/// "attributes.h", and then its inputs if there is more than the one tensor.
 enum class Primitive : uint8_t {
   // Sources
-  Input,    ///< buffer, offset, strides...: elements in memory
-  Scalar,   ///< slot: one run-time value everywhere; a `c128` takes two slots
-  Literal,  ///< value: an integer that the compiler may fold into an index
-  Arange,   ///< start, step
+  Input,    ///< Input: elements in memory
+  Scalar,   ///< Scalar: one run-time value everywhere
+  Literal,  ///< Literal: an integer that the compiler may fold into an index
+  Arange,   ///< Arange
 
   // Views that are linear in the coordinates. See `linear_view`.
-  Subscript,  ///< (start, step) for each item, where step 0 is an integer, or with start -1 a new axis
-  Permute,    ///< axes...
-  Flip,       ///< axes...
+  Subscript,  ///< Subscript
+  Permute,    ///< Axes
+  Flip,       ///< Axes
   Broadcast,
-  Diagonal,   ///< offset, axis1, axis2
-  Windows,    ///< axis, step
-  AsStrided,  ///< offset, strides...; an input of rank 1
+  Diagonal,   ///< Diagonal
+  Windows,    ///< Windows
+  AsStrided,  ///< AsStrided; an input of rank 1
 
   // Other movement
   Reshape,
-  Copy,    ///< the same elements, as a value that does not alias its input
-  Pad,     ///< PadMode, before...; the tensor, then the value if the mode is Constant
-  Roll,    ///< a shift in [0, extent) for each axis
-  Concat,  ///< axis; the parts
-  Gather,  ///< axis, count, IndexMode; the tensor, `count` indices for the axes from `axis`, then any fill
-           ///< value
-  Put,     ///< axis, count, IndexMode, add, unique; the tensor, `count` indices, the values
+  Copy,    ///< The same elements, as a value that does not alias its input
+  Pad,     ///< Pad; the tensor, then the value if the mode is Constant
+  Roll,    ///< Roll
+  Concat,  ///< Concat; the parts
+  Gather,  ///< Indexing; the tensor, the indices, then any fill value
+  Put,     ///< Indexing; the tensor, the indices, the values
 
   // Arithmetic
   Cast,
   Bitcast,
-  Elementwise,  ///< Op; operands of one type, apart from the condition of Where, which broadcast
+  Elementwise,  ///< Elementwise; operands of one type, apart from the condition of Where, which broadcast
 };
 
 struct Operation {
   Primitive primitive;
   DType type;
   Dims shape;
-  Dims arguments;
+  Dims arguments;  ///< Its attributes, as `attribute::pack` gives them.
+
+  template <class Attributes>
+  [[nodiscard]] Attributes as() const {
+    return attribute::unpack<Attributes>(arguments);
+  }
 };
 
 struct GraphNode : Operation {
@@ -109,9 +113,8 @@ Shape layout_of(const Operation& input);
 /// The shape to which the indices of a Gather or Put broadcast.
 Dims index_shape(const Graph& graph, const GraphNode& node);
 
-/// The shape of `source[:, ..., indices]`, where `count` indices of the shape `index` stand for the axes from
-/// `axis`.
-Dims indexed_shape(const Dims& source, int axis, int count, const Dims& index);
+/// The shape of `source[:, ..., indices]`, where the indices have the shape `index`.
+Dims indexed_shape(const Dims& source, const attribute::Indexing& indexing, const Dims& index);
 
 /// Broadcasts two shapes. Throws ValueError, naming `operation`, if they do not fit.
 Dims broadcast_shapes(std::string_view operation, const Dims& a, const Dims& b);

@@ -23,10 +23,6 @@ std::string spread(const Dims& dims) {
   return dims.empty() ? list : list.substr(1, list.size() - 2);
 }
 
-Dims arguments_from(const Operation& operation, int first) {
-  return operation.arguments.range(first, operation.arguments.size());
-}
-
 bool is_number(const Operation& node) {
   return node.shape.empty() && (node.primitive == Primitive::Scalar || node.primitive == Primitive::Literal);
 }
@@ -36,10 +32,10 @@ bool takes_number(const Graph& graph, const GraphNode& node, size_t position) {
   const bool is_last = position + 1 == node.inputs.size();
   switch (node.primitive) {
     case Primitive::Pad: return position == 1;
-    case Primitive::Gather: return is_last && static_cast<IndexMode>(node.arguments[2]) == IndexMode::Skip;
+    case Primitive::Gather: return is_last && node.as<attribute::Indexing>().mode == IndexMode::Skip;
     case Primitive::Put: return is_last;
     case Primitive::Elementwise: {
-      const size_t first = static_cast<Op>(node.arguments[0]) == Op::Where ? 1 : 0;
+      const size_t first = node.as<attribute::Elementwise>().op == Op::Where ? 1 : 0;
       if (position < first || node.inputs.size() - first != 2) return false;
       return is_last || !is_number(graph[node.inputs.back()]);
     }
@@ -95,25 +91,36 @@ class Speller {
         node_(graph[index]) {}
 
   [[nodiscard]] std::string expression() const {
-    const Dims& given = node_.arguments;
     switch (node_.primitive) {
       case Primitive::Input: return annotations_.constants.contains(index_) ? constant() : input();
       case Primitive::Scalar:
       case Primitive::Literal: return format("full({0}, {1}, {2})", node_.type, node_.shape, number(index_));
       case Primitive::Arange: return arange();
       case Primitive::Subscript: return subscript();
-      case Primitive::Permute: return method("permute", spread(given));
-      case Primitive::Flip: return method("flip", given.size() == 1 ? spread(given) : to_string(given));
+      case Primitive::Permute: return method("permute", spread(node_.as<attribute::Axes>().axes));
+      case Primitive::Flip: {
+        const Dims axes = node_.as<attribute::Axes>().axes;
+        return method("flip", axes.size() == 1 ? spread(axes) : to_string(axes));
+      }
       case Primitive::Broadcast: return method("broadcast_to", spread(node_.shape));
-      case Primitive::Diagonal: return method("diagonal", spread(given));
-      case Primitive::Windows: return method("windows", spread({given[0], node_.shape.back(), given[1]}));
+      case Primitive::Diagonal: {
+        const auto [offset, axis1, axis2] = node_.as<attribute::Diagonal>();
+        return method("diagonal", spread({offset, axis1, axis2}));
+      }
+      case Primitive::Windows: {
+        const auto [axis, step] = node_.as<attribute::Windows>();
+        return method("windows", spread({axis, node_.shape.back(), step}));
+      }
       case Primitive::Reshape: return method("reshape", spread(node_.shape));
-      case Primitive::AsStrided:
-        return method("as_strided", format("{0}, {1}, {2}", node_.shape, arguments_from(node_, 1), given[0]));
+      case Primitive::AsStrided: {
+        const auto [offset, strides] = node_.as<attribute::AsStrided>();
+        return method("as_strided", format("{0}, {1}, {2}", node_.shape, Dims(strides), offset));
+      }
       case Primitive::Copy: return name(0);
       case Primitive::Pad: return pad();
       case Primitive::Roll: return roll();
-      case Primitive::Concat: return format("concat([{0}], {1})", commas(operands()), given[0]);
+      case Primitive::Concat:
+        return format("concat([{0}], {1})", commas(operands()), node_.as<attribute::Concat>().axis);
       case Primitive::Gather: return gather();
       case Primitive::Put: return put();
       case Primitive::Cast: return method("astype", name_of(node_.type));
@@ -135,10 +142,10 @@ class Speller {
 
   [[nodiscard]] std::string number(int index) const {
     const GraphNode& node = graph_[index];
-    const int64_t argument = node.arguments[0];
-    if (node.primitive == Primitive::Scalar) return element_text(node.type, &annotations_.scalars[argument]);
-    return element_text(is_integer(node.type) || node.type == DType::Bool ? node.type : DType::I64,
-                        &argument);
+    if (node.primitive == Primitive::Scalar)
+      return element_text(node.type, &annotations_.scalars[node.as<attribute::Scalar>().slot]);
+    const int64_t value = node.as<attribute::Literal>().value;
+    return element_text(is_integer(node.type) || node.type == DType::Bool ? node.type : DType::I64, &value);
   }
 
   [[nodiscard]] Texts operands() const {
@@ -151,7 +158,7 @@ class Speller {
 
   [[nodiscard]] std::string input() const {
     const Shape layout = layout_of(node_);
-    const int64_t offset = node_.arguments[1];
+    const int64_t offset = node_.as<attribute::Input>().offset;
     if (annotations_.keeps_layouts && layout.num_elements() > 0 && (offset != 0 || !layout.is_contiguous()))
       return format("input({0}, [{1}]).as_strided({2}, {3}, {4})", node_.type,
                     offset + layout.span().last + 1, layout.dims, layout.strides, offset);
@@ -176,7 +183,7 @@ class Speller {
   }
 
   [[nodiscard]] std::string arange() const {
-    const int64_t start = node_.arguments[0], step = node_.arguments[1];
+    const auto [start, step] = node_.as<attribute::Arange>();
     const int64_t stop = stop_of(start, step, node_.shape[0]);
     const Dims bounds = step != 1 ? Dims{start, stop, step} : start != 0 ? Dims{start, stop} : Dims{stop};
     return format("arange({0}{1})", spread(bounds),
@@ -194,34 +201,31 @@ class Speller {
 
   [[nodiscard]] std::string subscript() const {
     Texts items;
-    int from = 0, to = 0;
-    for (int at = 0; at < node_.arguments.size(); at += 2) {
-      const int64_t start = node_.arguments[at], step = node_.arguments[at + 1];
-      const bool is_new = step == 0 && start == -1;
-      items.push_back(is_new      ? "None"
-                      : step == 0 ? std::to_string(start)
-                                  : slice(start, step, node_.shape[to], source_shape()[from]));
-      from += is_new ? 0 : 1;
-      to += is_new || step != 0 ? 1 : 0;
-    }
+    node_.as<attribute::Subscript>().for_each_item([&](const auto& item) {
+      items.push_back(item.from < 0 ? "None"
+                      : item.to < 0
+                          ? std::to_string(item.start)
+                          : slice(item.start, item.step, node_.shape[item.to], source_shape()[item.from]));
+    });
     while (!items.empty() && items.back() == ":") items.pop_back();
     return format("{0}[{1}]", name(0), items.empty() ? "..." : commas(items));
   }
 
   [[nodiscard]] std::string pad() const {
+    const auto [mode, before] = node_.as<attribute::Pad>();
     Texts widths;
-    for (int axis = 0; axis < node_.shape.size(); ++axis) {
-      const int64_t before = node_.arguments[1 + axis];
-      widths.push_back(to_string(Dims{before, node_.shape[axis] - source_shape()[axis] - before}));
-    }
-    const std::string rest = node_.inputs.size() > 1 ? "value=" + operands()[1]
-                                                     : format("mode=\"{0}\"", kPadModes[node_.arguments[0]]);
+    for (int axis = 0; axis < node_.shape.size(); ++axis)
+      widths.push_back(
+          to_string(Dims{before[axis], node_.shape[axis] - source_shape()[axis] - before[axis]}));
+    const std::string rest = node_.inputs.size() > 1
+                                 ? "value=" + operands()[1]
+                                 : format("mode=\"{0}\"", kPadModes[static_cast<int>(mode)]);
     return method("pad", format("[{0}], {1}", commas(widths), rest));
   }
 
   [[nodiscard]] std::string roll() const {
     Dims shifts, axes;
-    for (auto [axis, shift] : llvm::enumerate(node_.arguments)) {
+    for (auto [axis, shift] : llvm::enumerate(node_.as<attribute::Roll>().shifts)) {
       if (shift == 0) continue;
       shifts.push_back(shift);
       axes.push_back(static_cast<int64_t>(axis));
@@ -230,50 +234,48 @@ class Speller {
   }
 
   [[nodiscard]] std::string gather() const {
-    const int64_t axis = node_.arguments[0], count = node_.arguments[1];
+    const auto gather = node_.as<attribute::Indexing>();
     const Texts texts = operands();
-    if (count != 1) {
-      Texts items(axis, ":");
-      items.append(texts.begin() + 1, texts.begin() + 1 + count);
+    if (gather.count != 1) {
+      Texts items(gather.axis, ":");
+      items.append(texts.begin() + 1, texts.begin() + 1 + gather.count);
       return format("{0}[{1}]", name(0), commas(items));
     }
     std::string mode;
-    switch (static_cast<IndexMode>(node_.arguments[2])) {
+    switch (gather.mode) {
       case IndexMode::Wrap: mode = R"(, mode="wrap")"; break;
       case IndexMode::Clip: mode = R"(, mode="clip")"; break;
       case IndexMode::Skip: mode = R"(, mode="fill", value=)" + texts.back(); break;
       default: break;
     }
-    return method("take", format("{0}, {1}{2}", texts[1], axis, mode));
+    return method("take", format("{0}, {1}{2}", texts[1], gather.axis, mode));
   }
 
   [[nodiscard]] std::string put() const {
-    const int axis = static_cast<int>(node_.arguments[0]), count = static_cast<int>(node_.arguments[1]);
-    const bool drops = static_cast<IndexMode>(node_.arguments[2]) == IndexMode::Skip;
+    const auto put = node_.as<attribute::Indexing>();
+    const bool drops = put.mode == IndexMode::Skip;
     const auto call = [&](const std::string& index) {
-      return format("{0}({1}, {2}, {3}{4}{5})", node_.arguments[3] != 0 ? "put_add" : "put", index,
-                    operands().back(), axis, drops ? R"(, mode="drop")" : "",
-                    node_.arguments[4] != 0 ? ", unique=True" : "");
+      return format("{0}({1}, {2}, {3}{4}{5})", put.adds ? "put_add" : "put", index, operands().back(),
+                    put.axis, drops ? R"(, mode="drop")" : "", put.unique ? ", unique=True" : "");
     };
-    if (count == 1) return name(0) + "." + call(name(1));
+    if (put.count == 1) return name(0) + "." + call(name(1));
 
     // `put` has one index, so the indexed axes are merged, and their positions looked up in a table.
-    const Dims indexed = node_.shape.range(axis, axis + count);
+    const Dims indexed = node_.shape.range(put.axis, put.axis + put.count);
     const int64_t size = count_elements(indexed);
     Texts indices;
-    for (int k = 0; k < count; ++k)
+    for (int k = 0; k < put.count; ++k)
       indices.push_back(
           drops ? format("arange({0}).take({1}, mode=\"fill\", value=-1)", indexed[k], name(1 + k))
                 : name(1 + k));
-    return format("{0}.{1}.reshape({2})",
-                  method("reshape", spread(indexed_shape(node_.shape, axis, count, {size}))),
+    return format("{0}.{1}.reshape({2})", method("reshape", spread(indexed_shape(node_.shape, put, {size}))),
                   call(format("arange({0}).reshape({1}){2}[{3}]", size, spread(indexed),
                               drops ? ".pad([0, 1], value=-1)" : "", commas(indices))),
                   spread(node_.shape));
   }
 
   [[nodiscard]] std::string elementwise() const {
-    const OpInfo& op = info_of(static_cast<Op>(node_.arguments[0]));
+    const OpInfo& op = info_of(node_.as<attribute::Elementwise>().op);
     const Texts texts = operands();
     if (op.symbol.empty() || (op.op == Op::Pow && texts[0].starts_with('-')))
       return format("{0}({1})", op.name, commas(texts));
@@ -298,7 +300,7 @@ Listing::Listing(const Graph& graph, const Annotations& annotations)
   for (auto [node, is_named] : llvm::enumerate(nodes_to_name(graph)))
     if (is_named) order_.push_back(static_cast<int>(node));
   std::ranges::sort(order_, {}, [&](int node) {
-    return std::pair(is_input(node) ? graph[node].arguments[0] : INT64_MAX, node);
+    return std::pair(is_input(node) ? graph[node].as<attribute::Input>().buffer : INT64_MAX, node);
   });
 
   Namer namer;

@@ -25,7 +25,7 @@ concept TensorOperands =
 
 // These let go of temporaries at once, since a write must see to every live value that reads its destination.
 // One function for each row of the table in "tvjit/op.h": `sqrt(x)`, `floor_divide(x, 2)`, `where(c, x, 0)`.
-#define TVJIT_ROW(enumerator, name, symbol, arity, accepts)                                 \
+#define TVJIT_ROW(enumerator, name, symbol, arity, ...)                                     \
   template <class... T>                                                                     \
     requires(sizeof...(T) == (arity) && TensorOperands<T...>)                               \
   Tensor name(T&&... operands) {                                                            \

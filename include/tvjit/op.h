@@ -19,42 +19,49 @@ enum class Accepts : uint8_t {
   Choice,    ///< A condition, then two of any type.
 };
 
-// Each row: enumerator, name, Python operator, arity, Accepts.
-#define TVJIT_ELEMENTWISE_OPS(X)                       \
-  X(Add, add, "+", 2, Real)                            \
-  X(Subtract, subtract, "-", 2, Signable)              \
-  X(Multiply, multiply, "*", 2, Real)                  \
-  X(Divide, divide, "/", 2, Ratio)                     \
-  X(FloorDivide, floor_divide, "//", 2, Number)        \
-  X(Remainder, remainder, "%", 2, Number)              \
-  X(Pow, pow, "**", 2, Number)                         \
-  X(BitwiseAnd, bitwise_and, "&", 2, Bits)             \
-  X(BitwiseOr, bitwise_or, "|", 2, Bits)               \
-  X(BitwiseXor, bitwise_xor, "^", 2, Bits)             \
-  X(LeftShift, bitwise_left_shift, "<<", 2, Integer)   \
-  X(RightShift, bitwise_right_shift, ">>", 2, Integer) \
-  X(Less, less, "<", 2, Test)                          \
-  X(LessEqual, less_equal, "<=", 2, Test)              \
-  X(Greater, greater, ">", 2, Test)                    \
-  X(GreaterEqual, greater_equal, ">=", 2, Test)        \
-  X(Equal, equal, "==", 2, Test)                       \
-  X(NotEqual, not_equal, "!=", 2, Test)                \
-  X(Minimum, minimum, "", 2, Real)                     \
-  X(Maximum, maximum, "", 2, Real)                     \
-  X(Negative, negative, "-", 1, Signable)              \
-  X(Invert, bitwise_invert, "~", 1, Bits)              \
-  X(Abs, abs, "", 1, Real)                             \
-  X(Floor, floor, "", 1, Real)                         \
-  X(Ceil, ceil, "", 1, Real)                           \
-  X(Round, round, "", 1, Real)                         \
-  X(Sqrt, sqrt, "", 1, Float)                          \
-  X(Exp, exp, "", 1, Float)                            \
-  X(Log, log, "", 1, Float)                            \
-  X(Tanh, tanh, "", 1, Float)                          \
-  X(Sin, sin, "", 1, Float)                            \
-  X(Cos, cos, "", 1, Float)                            \
-  X(IsNan, isnan, "", 1, Test)                         \
-  X(Where, where, "", 3, Choice)
+/// How much work one element of an operation is.
+enum class OpCost : uint8_t {
+  Simple,  ///< About one instruction.
+  Slow,    ///< A root, or a division that rounds down.
+  Maths,   ///< A function of a maths library.
+};
+
+// Each row: enumerator, name, Python operator, arity, Accepts, OpCost.
+#define TVJIT_ELEMENTWISE_OPS(X)                               \
+  X(Add, add, "+", 2, Real, Simple)                            \
+  X(Subtract, subtract, "-", 2, Signable, Simple)              \
+  X(Multiply, multiply, "*", 2, Real, Simple)                  \
+  X(Divide, divide, "/", 2, Ratio, Simple)                     \
+  X(FloorDivide, floor_divide, "//", 2, Number, Slow)          \
+  X(Remainder, remainder, "%", 2, Number, Slow)                \
+  X(Pow, pow, "**", 2, Number, Maths)                          \
+  X(BitwiseAnd, bitwise_and, "&", 2, Bits, Simple)             \
+  X(BitwiseOr, bitwise_or, "|", 2, Bits, Simple)               \
+  X(BitwiseXor, bitwise_xor, "^", 2, Bits, Simple)             \
+  X(LeftShift, bitwise_left_shift, "<<", 2, Integer, Simple)   \
+  X(RightShift, bitwise_right_shift, ">>", 2, Integer, Simple) \
+  X(Less, less, "<", 2, Test, Simple)                          \
+  X(LessEqual, less_equal, "<=", 2, Test, Simple)              \
+  X(Greater, greater, ">", 2, Test, Simple)                    \
+  X(GreaterEqual, greater_equal, ">=", 2, Test, Simple)        \
+  X(Equal, equal, "==", 2, Test, Simple)                       \
+  X(NotEqual, not_equal, "!=", 2, Test, Simple)                \
+  X(Minimum, minimum, "", 2, Real, Simple)                     \
+  X(Maximum, maximum, "", 2, Real, Simple)                     \
+  X(Negative, negative, "-", 1, Signable, Simple)              \
+  X(Invert, bitwise_invert, "~", 1, Bits, Simple)              \
+  X(Abs, abs, "", 1, Real, Simple)                             \
+  X(Floor, floor, "", 1, Real, Simple)                         \
+  X(Ceil, ceil, "", 1, Real, Simple)                           \
+  X(Round, round, "", 1, Real, Simple)                         \
+  X(Sqrt, sqrt, "", 1, Float, Slow)                            \
+  X(Exp, exp, "", 1, Float, Maths)                             \
+  X(Log, log, "", 1, Float, Maths)                             \
+  X(Tanh, tanh, "", 1, Float, Maths)                           \
+  X(Sin, sin, "", 1, Float, Maths)                             \
+  X(Cos, cos, "", 1, Float, Maths)                             \
+  X(IsNan, isnan, "", 1, Test, Simple)                         \
+  X(Where, where, "", 3, Choice, Simple)
 
 /// An elementwise operation.
 enum class Op : uint8_t {
@@ -69,11 +76,12 @@ struct OpInfo {
   std::string_view symbol;  ///< The Python operator, if there is one.
   int arity;
   Accepts accepts;
+  OpCost cost;
 };
 
 inline constexpr std::array kOps{
-#define TVJIT_ROW(enumerator, name, symbol, arity, accepts) \
-  OpInfo{Op::enumerator, #name, symbol, arity, Accepts::accepts},
+#define TVJIT_ROW(enumerator, name, symbol, arity, accepts, cost) \
+  OpInfo{Op::enumerator, #name, symbol, arity, Accepts::accepts, OpCost::cost},
     TVJIT_ELEMENTWISE_OPS(TVJIT_ROW)
 #undef TVJIT_ROW
 };

@@ -33,7 +33,7 @@ std::pair<uintptr_t, uintptr_t> bytes_of(const Node& node) {
 
 bool checks_indices(const Node& node) {
   if (node.primitive != Primitive::Gather || node.is_located()) return false;
-  const auto mode = static_cast<IndexMode>(node.arguments[2]);
+  const IndexMode mode = node.as<attribute::Indexing>().mode;
   return mode == IndexMode::Raise || mode == IndexMode::Strict;
 }
 
@@ -60,44 +60,50 @@ int Call::add(Node& node) {
   return node.number;
 }
 
-void Call::encode_start(Primitive primitive, DType type, const Dims& shape, int arguments, size_t inputs) {
-  key.push_back(
-      std::bit_cast<int64_t>(Header{primitive, type, static_cast<uint8_t>(shape.size()), 0, arguments}));
-  key.push_back(static_cast<int64_t>(inputs));
-  for (int64_t extent : shape) key.push_back(extent);
+void Call::encode_start(Primitive primitive, DType type, const Dims& shape, const Dims& arguments,
+                        size_t inputs) {
+  const size_t size = key.size();
+  key.resize_for_overwrite(size + 2 + shape.size() + arguments.size());
+  int64_t* next = &key[size];
+  *next++ = std::bit_cast<int64_t>(
+      Header{primitive, type, static_cast<uint8_t>(shape.size()), 0, arguments.size()});
+  *next++ = static_cast<int64_t>(inputs);
+  for (int64_t extent : shape) *next++ = extent;
+  for (int64_t word : arguments) *next++ = word;
 }
 
 void Call::encode(Node& node) {
   node.visit = visit_;
   node.number = nodes_++;
-  const auto start = [&](Primitive primitive, int arguments, size_t inputs) {
+  const auto start = [&](Primitive primitive, const Dims& arguments, size_t inputs) {
     encode_start(primitive, node.type, node.shape, arguments, inputs);
   };
   if (is_leaf(node)) {
-    start(Primitive::Input, 2 + node.shape.size(), 0);
     const auto [begin, end] = bytes_of(node);
-    reads_.push_back({&node, key.size(), begin, end});
-    key.append(2, 0);
-    const Dims& strides = node.located_strides();
+    Dims strides = node.located_strides();
     for (int axis = 0; axis < strides.size(); ++axis)
-      key.push_back(collapses_views_ && (node.shape[axis] == 1 || begin == end) ? 0 : strides[axis]);
+      if (collapses_views_ && (node.shape[axis] == 1 || begin == end)) strides[axis] = 0;
+    const Dims arguments = pack(attribute::Input{.strides = strides});
+    start(Primitive::Input, arguments, 0);
+    reads_.push_back({&node, key.size() - arguments.size(), begin, end});
     // A start that moves by whole alignments shows only in the address.
     if (node.start_step * size_of(node.type) % kBufferAlignment != 0)
       start_step = std::gcd(start_step, node.start_step);
   } else if (node.primitive == Primitive::Literal && node.start_step != 0 && collapses_views_) {
-    start(Primitive::Scalar, 1, 0);
-    key.push_back(std::ssize(scalars));
-    scalars.push_back({node.type, {bits_of(node.arguments[0], node.type)}});
+    start(Primitive::Scalar, pack(attribute::Scalar{std::ssize(scalars)}), 0);
+    scalars.push_back({node.type, {bits_of(node.as<attribute::Literal>().value, node.type)}});
   } else if (node.primitive == Primitive::Scalar) {
-    start(Primitive::Scalar, 1, 0);
-    key.push_back(std::ssize(scalars));
+    start(Primitive::Scalar, pack(attribute::Scalar{std::ssize(scalars)}), 0);
     scalars.push_back({node.type, node.scalar});
     if (node.type == DType::C128) scalars.push_back({DType::U64, {{node.scalar.bits[1]}}});
   } else {
-    start(node.primitive, node.arguments.size(), node.inputs.size());
-    key.append(node.arguments.begin(), node.arguments.end());
-    if (bad_index == BadIndex::Wraps && checks_indices(node))
-      key.back() = static_cast<int64_t>(IndexMode::Wrap);
+    if (bad_index == BadIndex::Wraps && checks_indices(node)) {
+      auto indexing = node.as<attribute::Indexing>();
+      indexing.mode = IndexMode::Wrap;
+      start(node.primitive, pack(indexing), node.inputs.size());
+    } else {
+      start(node.primitive, node.arguments, node.inputs.size());
+    }
     start_step = std::gcd(start_step, node.start_step);
     for (const Edge& edge : node.inputs) key.push_back(edge.input->number);
   }
@@ -115,8 +121,7 @@ void Call::add_permuted_output(Node& node, const Dims& axes, Demand demand) {
   add_output(node, demand);
   Dims shape;
   for (int64_t axis : axes) shape.push_back(node.shape[axis]);
-  encode_start(Primitive::Permute, node.type, shape, axes.size(), 1);
-  key.append(axes.begin(), axes.end());
+  encode_start(Primitive::Permute, node.type, shape, pack(attribute::Axes{axes}), 1);
   key.push_back(std::exchange(outputs_.back().node, nodes_++));
 }
 
@@ -126,7 +131,7 @@ void Call::finish() {
   // that lies.
   llvm::SmallDenseMap<const void*, int, 8> numbers;
   const auto* destination = llvm::find_if(reads_, [](const Read& read) { return read.is_destination; });
-  for (const Read& read : reads_) {
+  for (Read& read : reads_) {
     const StoragePtr* storage = &read.node->located_storage();
     if (destination != reads_.end() && read.begin < destination->end && destination->begin < read.end) {
       const StoragePtr& written = destination->node->located_storage();
@@ -142,17 +147,17 @@ void Call::finish() {
       start_step = std::gcd(start_step, read.node->start_step);
     uintptr_t& address = buffers[entry->second].address;
     address = std::min(address, read.begin - read.begin % kBufferAlignment);
-    key[read.position] = entry->second;
+    read.buffer = entry->second;
     if (read.is_destination) written_buffers.push_back(entry->second);
   }
   // Offsets that are equal by chance, as a start of 0 makes them, would give a kernel that counts on that.
   if (start_step != 0)
     for (auto [k, buffer] : llvm::enumerate(buffers)) buffer.address -= (k + 1) * 4 * kBufferAlignment;
   for (const Read& read : reads_) {
-    const uintptr_t distance = read.node->located_address() - buffers[key[read.position]].address;
-    if (collapses_views_)
-      key[read.position + 1] =
-          static_cast<int64_t>(distance >> std::countr_zero<unsigned>(size_of(word_type(read.node->type))));
+    const uintptr_t distance = read.node->located_address() - buffers[read.buffer].address;
+    const auto offset =
+        static_cast<int64_t>(distance >> std::countr_zero<unsigned>(size_of(word_type(read.node->type))));
+    llvm::copy(pack(attribute::Input{read.buffer, collapses_views_ ? offset : 0}), &key[read.position]);
   }
   for (const Output& output : outputs_)
     key.append({output.node, static_cast<int64_t>(output.demand), output.destination});

@@ -60,17 +60,18 @@ class Call {
   llvm::SmallVector<StoragePtr, 0> overlapping;
 
  private:
-  /// The bytes that an Input reads, and where in the key its buffer and offset go.
+  /// The bytes that an Input reads, and where its attributes are in the key. `finish` completes those.
   struct Read {
     const Node* node;
     size_t position;
     uintptr_t begin, end;
+    int buffer = 0;
     bool is_destination = false;
   };
 
   [[nodiscard]] bool is_leaf(const Node& node) const;
   void encode(Node& node);
-  void encode_start(Primitive primitive, DType type, const Dims& shape, int arguments, size_t inputs);
+  void encode_start(Primitive primitive, DType type, const Dims& shape, const Dims& arguments, size_t inputs);
 
   uint64_t visit_;
   bool collapses_views_;

@@ -28,8 +28,8 @@ bool reads_a_destination(const Graph& graph) {
   const auto is_written = [&](int node) {
     return graph[node].primitive == Primitive::Input &&
            llvm::any_of(graph.outputs, [&](const Output& output) {
-             return output.destination >= 0 &&
-                    graph[output.destination].arguments[0] == graph[node].arguments[0];
+             return output.destination >= 0 && graph[output.destination].as<attribute::Input>().buffer ==
+                                                   graph[node].as<attribute::Input>().buffer;
            });
   };
   return llvm::any_of(graph.outputs, [&](const Output& output) { return is_written(output.node); }) ||

@@ -19,8 +19,7 @@ constexpr size_t kMostNodes = 64;
 /// What one element of a lazy node costs, in quarters of a byte moved.
 int work_of(const Node& node) {
   if (node.primitive != Primitive::Elementwise) return 1;
-  const OpInfo& info = info_of(static_cast<Op>(node.arguments[0]));
-  return info.accepts == Accepts::Float || info.accepts == Accepts::Number ? 32 : 1;
+  return info_of(node.as<attribute::Elementwise>().op).cost == OpCost::Simple ? 1 : 32;
 }
 
 /// About how many bytes could be copied in the time that evaluating `top` takes. Nothing if that is hard to
@@ -90,7 +89,8 @@ llvm::SmallVector<Node*, 4> nearest_held(const GraphLock& lock, llvm::ArrayRef<R
 /// Makes `gather` the elements at `location`, and a check of its indices that fails only when it is
 /// evaluated.
 void keep_check(GraphLock& lock, Node& gather, Node& elements) {
-  const auto axis = static_cast<int>(gather.arguments[0]), count = static_cast<int>(gather.arguments[1]);
+  const auto indexing = gather.as<attribute::Indexing>();
+  const int axis = indexing.axis, count = indexing.count;
   const Dims& source = gather.inputs[0].input->shape;
   const int trailing = source.size() - axis - count;
   const auto make = [&](Primitive primitive, Dims shape, Dims arguments) -> Node& {
@@ -103,11 +103,11 @@ void keep_check(GraphLock& lock, Node& gather, Node& elements) {
   Node& truth = make(Primitive::Scalar, source.range(axis, axis + count), {});
   truth.scalar.bits[0] = 1;
   Node& check = make(Primitive::Gather, gather.shape.range(axis, gather.shape.size() - trailing),
-                     {0, count, gather.arguments[2]});
+                     pack(attribute::Indexing{0, count, indexing.mode}));
   llvm::SmallVector<Node*, 4> inputs{&truth};
   for (const Edge& index : llvm::drop_begin(gather.inputs)) inputs.push_back(index.input);
   lock.connect(check, inputs);
-  lock.redefine(gather, Primitive::Elementwise, {static_cast<int64_t>(Op::Where)},
+  lock.redefine(gather, Primitive::Elementwise, pack(attribute::Elementwise{Op::Where}),
                 {&check, &elements, &elements});
   lock.drop_handle(truth);
   lock.drop_handle(check);

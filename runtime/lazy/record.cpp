@@ -102,11 +102,10 @@ int64_t step_of_starts(const Node& node) {
   if (node.primitive != Primitive::Subscript) return 0;
   const Node& input = *node.inputs[0].input;
   int64_t step = 0;
-  for (int item = 0, from = 0, to = 0; item < node.arguments.size(); item += 2) {
-    const bool has_step = node.arguments[item + 1] != 0, is_new_axis = !has_step && node.arguments[item] < 0;
-    const int64_t length = has_step || is_new_axis ? node.shape[to++] : 1;
-    if (!is_new_axis && length < input.shape[from++]) step = std::gcd(step, input.strides[from - 1]);
-  }
+  node.as<attribute::Subscript>().for_each_item([&](const auto& item) {
+    if (item.from >= 0 && (item.to < 0 ? 1 : node.shape[item.to]) < input.shape[item.from])
+      step = std::gcd(step, input.strides[item.from]);
+  });
   return step;
 }
 
@@ -215,7 +214,7 @@ Tensor record_scalar(DType type, Dims shape, const ScalarSource& source, bool is
 }
 
 Tensor literal(DType type, int64_t value) {
-  return record({Primitive::Literal, type, {}, {value}}, llvm::ArrayRef<Tensor>());
+  return record({Primitive::Literal, type, {}, pack(attribute::Literal{value})}, llvm::ArrayRef<Tensor>());
 }
 
 Tensor record_memory(DType type, Dims shape, Location location, llvm::function_ref<void(Node&)> adjust) {

@@ -77,10 +77,8 @@ Tensor record_elementwise(Op op, DType type, llvm::ArrayRef<Operand> operands) {
       inputs.push_back(converted(operand, type));
     shape = broadcast_shapes(info.name, shape, inputs.back().shape());
   }
-  return record({Primitive::Elementwise,
-                 info.accepts == Accepts::Test ? DType::Bool : type,
-                 std::move(shape),
-                 {static_cast<int64_t>(op)}},
+  return record({Primitive::Elementwise, info.accepts == Accepts::Test ? DType::Bool : type, std::move(shape),
+                 pack(attribute::Elementwise{op})},
                 inputs, stays_weak);
 }
 

@@ -40,17 +40,13 @@ Dims checked_shape(const Selection& selection, IndexMode mode) {
     if (extent == 0) fail<IndexError>("any index is out of range for an axis of extent 0");
     if (mode == IndexMode::Raise) check_constant(index, extent);
   }
-  return indexed_shape(source, selection.axis, static_cast<int>(selection.indices.size()), shape);
+  return indexed_shape(source, selection.indexing(mode), shape);
 }
 
 llvm::SmallVector<Tensor, 4> inputs_of(const Selection& selection) {
   llvm::SmallVector<Tensor, 4> inputs{selection.source};
   inputs.append(selection.indices);
   return inputs;
-}
-
-Dims arguments_of(const Selection& selection, IndexMode mode) {
-  return {selection.axis, std::ssize(selection.indices), static_cast<int64_t>(mode)};
 }
 
 }  // namespace
@@ -69,7 +65,7 @@ Tensor record_gather(const Selection& selection, IndexMode mode, const Scalar& f
   Dims shape = checked_shape(selection, mode);
   auto inputs = inputs_of(selection);
   if (mode == IndexMode::Skip) inputs.push_back(converted(fill, type));
-  return record({Primitive::Gather, type, std::move(shape), arguments_of(selection, mode)}, inputs);
+  return record({Primitive::Gather, type, std::move(shape), pack(selection.indexing(mode))}, inputs);
 }
 
 Tensor record_put(const Selection& selection, const Operand& values, PutMode put_mode, bool adds,
@@ -82,9 +78,8 @@ Tensor record_put(const Selection& selection, const Operand& values, PutMode put
   auto inputs = inputs_of(selection);
   inputs.push_back(fitted("put", values, source.dtype(), shape));
   if (count_elements(shape) == 0 || source.size() == 0) return record_copy(source);
-  Dims arguments = arguments_of(selection, mode);
-  arguments.append(Dims{adds ? 1 : 0, unique ? 1 : 0});
-  return record({Primitive::Put, source.dtype(), source.shape(), std::move(arguments)}, inputs);
+  return record(
+      {Primitive::Put, source.dtype(), source.shape(), pack(selection.indexing(mode, adds, unique))}, inputs);
 }
 
 Tensor Tensor::take(const Tensor& index, std::optional<int> axis, TakeMode mode, Scalar fill) const {

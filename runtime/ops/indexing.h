@@ -11,6 +11,10 @@ struct Selection {
   Tensor source;
   int axis = 0;
   llvm::SmallVector<Tensor, 2> indices;
+
+  [[nodiscard]] attribute::Indexing indexing(IndexMode mode, bool adds = false, bool unique = false) const {
+    return {axis, static_cast<int>(indices.size()), mode, adds, unique};
+  }
 };
 
 /// Applies the integers, slices and new axes, and brings the axes that tensors index together where NumPy

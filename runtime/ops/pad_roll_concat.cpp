@@ -19,7 +19,7 @@ Tensor Tensor::pad(const std::vector<PadWidth>& widths, PadMode mode, Scalar val
   if (widths.size() != 1 && std::ssize(widths) != rank())
     fail("pad: {0} needs one (before, after) pair for each axis, or one for all, but there are {1}", shape(),
          widths.size());
-  Dims padded = shape(), arguments{static_cast<int64_t>(mode)};
+  Dims padded = shape(), leading;
   for (int axis = 0; axis < rank(); ++axis) {
     const auto [before, after] = widths[widths.size() == 1 ? 0 : axis];
     if (before < 0 || after < 0)
@@ -27,9 +27,9 @@ Tensor Tensor::pad(const std::vector<PadWidth>& widths, PadMode mode, Scalar val
     if (mode != PadMode::Constant && shape()[axis] == 0 && (before > 0 || after > 0))
       fail("pad: axis {0} of {1} is empty, so only a constant can pad it", axis, shape());
     padded[axis] = checked_extent("pad", Wide{shape()[axis]} + before + after);
-    arguments.push_back(before);
+    leading.push_back(before);
   }
-  Operation operation{Primitive::Pad, dtype(), std::move(padded), std::move(arguments)};
+  Operation operation{Primitive::Pad, dtype(), std::move(padded), pack(attribute::Pad{mode, leading})};
   if (mode != PadMode::Constant) return record(std::move(operation), *this);
   return record(std::move(operation), {*this, converted(value, dtype(), Excess::Wrap)});
 }
@@ -45,7 +45,7 @@ Tensor Tensor::roll(const Dims& shifts, const Dims& axes) const {
     total[axis] = static_cast<int64_t>(
         floor_mod<Wide>(Wide{total[axis]} + shifts[k % shifts.size()], std::max<int64_t>(shape()[axis], 1)));
   }
-  return record({Primitive::Roll, dtype(), shape(), std::move(total)}, *this);
+  return record({Primitive::Roll, dtype(), shape(), pack(attribute::Roll{total})}, *this);
 }
 
 Tensor concat(const std::vector<Tensor>& parts, int axis) {
@@ -67,7 +67,7 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
   std::vector<Tensor> inputs;
   inputs.reserve(parts.size());
   for (const Tensor& part : parts) inputs.push_back(converted(part, type));
-  return record({Primitive::Concat, type, std::move(shape), {axis}}, inputs);
+  return record({Primitive::Concat, type, std::move(shape), pack(attribute::Concat{axis})}, inputs);
 }
 
 Tensor stack(const std::vector<Tensor>& parts, int axis) {

@@ -52,7 +52,8 @@ int64_t count_steps(const Scalar& start, const Scalar& stop, const Scalar& step)
 }
 
 Tensor integer_range(int64_t start, int64_t step, int64_t count, DType type) {
-  return record({Primitive::Arange, type, {count}, {start, step}}, llvm::ArrayRef<Tensor>());
+  return record({Primitive::Arange, type, {count}, pack(attribute::Arange{start, step})},
+                llvm::ArrayRef<Tensor>());
 }
 
 /// NumPy rounds the first two elements to `type`, and goes on by their difference, in `f32` at least.

@@ -44,17 +44,19 @@ class BasicSubscript {
 
   Operation finish() {
     while (axis_ < source_.size()) slice(kAll);
+    operation_.arguments = pack(attribute::Subscript{pairs_});
     return std::move(operation_);
   }
 
  private:
   void add(int64_t start, int64_t step) {
-    operation_.arguments.push_back(start);
-    operation_.arguments.push_back(step);
+    pairs_.push_back(start);
+    pairs_.push_back(step);
   }
 
   const Dims& source_;
   Operation operation_;
+  Dims pairs_;
   int axis_ = 0;
 };
 
@@ -99,7 +101,7 @@ Selection select(const Tensor& x, std::span<const Subscript> subscripts) {
   Operation operation = basic.finish();
   const bool changes_nothing =
       !indexed_axes.empty() && operation.shape == x.shape() && count_of<int64_t, NewAxis>(subscripts) == 0 &&
-      llvm::all_of(operation.arguments, [](int64_t argument) { return argument >= 0; });
+      llvm::all_of(operation.as<attribute::Subscript>().pairs, [](int64_t number) { return number >= 0; });
   selection.source = changes_nothing ? x : record(std::move(operation), x);
   if (indexed_axes.empty()) return selection;
 

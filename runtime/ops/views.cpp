@@ -27,10 +27,10 @@ Dims distinct_axes(const char* operation, const Dims& given, int rank) {
   return axes;
 }
 
-Tensor permuted(const Tensor& x, Dims axes) {
+Tensor permuted(const Tensor& x, const Dims& axes) {
   Dims shape = axes;
   for (int64_t& extent : shape) extent = x.shape()[extent];
-  return record({Primitive::Permute, x.dtype(), std::move(shape), std::move(axes)}, x);
+  return record({Primitive::Permute, x.dtype(), std::move(shape), pack(attribute::Axes{axes})}, x);
 }
 
 /// Makes `count` copies along a new axis at `position`, and merges that with its neighbour `axis`.
@@ -86,13 +86,13 @@ Tensor Tensor::permute(const Dims& axes) const {
 Tensor Tensor::transpose(int a, int b) const {
   Dims axes = all_axes(rank());
   std::swap(axes[checked_axis("transpose", a, rank())], axes[checked_axis("transpose", b, rank())]);
-  return permuted(*this, std::move(axes));
+  return permuted(*this, axes);
 }
 
 Tensor Tensor::T() const {
   Dims axes = all_axes(rank());
   std::ranges::reverse(axes);
-  return permuted(*this, std::move(axes));
+  return permuted(*this, axes);
 }
 
 Tensor Tensor::moveaxis(const Dims& source, const Dims& destination) const {
@@ -104,7 +104,7 @@ Tensor Tensor::moveaxis(const Dims& source, const Dims& destination) const {
   for (int k = 0; k < from.size(); ++k) axes[to[k]] = from[k];
   for (int axis = 0; axis < rank(); ++axis)
     if (!llvm::is_contained(from, axis)) *llvm::find(axes, -1) = axis;
-  return permuted(*this, std::move(axes));
+  return permuted(*this, axes);
 }
 
 Tensor Tensor::squeeze() const {
@@ -144,18 +144,23 @@ Tensor Tensor::broadcast_to(Dims shape) const {
 Tensor Tensor::flip() const { return flip(all_axes(rank())); }
 
 Tensor Tensor::flip(const Dims& axes) const {
-  return record({Primitive::Flip, dtype(), shape(), distinct_axes("flip", axes, rank())}, *this);
+  return record(
+      {Primitive::Flip, dtype(), shape(), pack(attribute::Axes{distinct_axes("flip", axes, rank())})}, *this);
 }
 
 Tensor Tensor::diagonal(int64_t offset, int axis1, int axis2) const {
   const Dims axes = distinct_axes("diagonal", {axis1, axis2}, rank());
-  const int64_t rows = shape()[axes[0]], columns = shape()[axes[1]];
+  axis1 = static_cast<int>(axes[0]);
+  axis2 = static_cast<int>(axes[1]);
+  const int64_t rows = shape()[axis1], columns = shape()[axis2];
   offset = std::clamp(offset, -rows, columns);
   Dims result = shape();
-  result.erase(static_cast<int>(std::max(axes[0], axes[1])));
-  result.erase(static_cast<int>(std::min(axes[0], axes[1])));
+  result.erase(std::max(axis1, axis2));
+  result.erase(std::min(axis1, axis2));
   result.push_back(offset < 0 ? std::min(rows + offset, columns) : std::min(rows, columns - offset));
-  return record({Primitive::Diagonal, dtype(), std::move(result), {offset, axes[0], axes[1]}}, *this);
+  return record(
+      {Primitive::Diagonal, dtype(), std::move(result), pack(attribute::Diagonal{offset, axis1, axis2})},
+      *this);
 }
 
 Tensor Tensor::windows(int axis, int64_t size, int64_t step) const {
@@ -167,7 +172,8 @@ Tensor Tensor::windows(int axis, int64_t size, int64_t step) const {
   Dims result = shape();
   result[axis] = (extent - size) / step + 1;
   result.push_back(size);
-  return record({Primitive::Windows, dtype(), std::move(result), {axis, step}}, *this);
+  return record({Primitive::Windows, dtype(), std::move(result), pack(attribute::Windows{axis, step})},
+                *this);
 }
 
 Tensor Tensor::tile(const Dims& counts) const {
@@ -199,9 +205,9 @@ Tensor Tensor::as_strided(Dims shape, Dims strides, int64_t offset) const {
       fail<IndexError>("as_strided: {0} from offset {1} reach outside the {2} elements", to_string(layout),
                        offset, size());
   }
-  Dims arguments = layout.strides;
-  arguments.insert(0, offset);
-  return record({Primitive::AsStrided, dtype(), layout.dims, std::move(arguments)}, flatten());
+  return record(
+      {Primitive::AsStrided, dtype(), layout.dims, pack(attribute::AsStrided{offset, layout.strides})},
+      flatten());
 }
 
 }  // namespace tvjit

@@ -79,12 +79,11 @@ TEST(BugReports, ReproduceTheLayoutOfAnInput) {
 
 TEST(BugReports, SpellAScatterWithTwoIndices) {
   const auto input = [](int64_t buffer, const Dims& shape) {
-    GraphNode node{{Primitive::Input, DType::I32, shape, {buffer, 0}}, {}};
-    node.arguments.append(Shape(shape).strides);
-    return node;
+    return GraphNode{
+        {Primitive::Input, DType::I32, shape, pack(attribute::Input{buffer, 0, Shape(shape).strides})}};
   };
   const auto result = [&](IndexMode mode) {
-    const GraphNode put{{Primitive::Put, DType::I32, {2, 3}, {0, 2, static_cast<int>(mode), 0, 0}},
+    const GraphNode put{{Primitive::Put, DType::I32, {2, 3}, pack(attribute::Indexing{0, 2, mode})},
                         {0, 1, 2, 3}};
     const Graph graph{{input(0, {2, 3}), input(1, {2}), input(2, {2}), input(3, {2}), put}, {{4}}};
     const std::vector<Tensor> inputs{counting({2, 3}), Tensor::from<int32_t>({0, 1}),
