@@ -2,6 +2,7 @@
 
 #include <array>
 #include <concepts>
+#include <optional>
 #include <span>
 
 #include "tvjit/tensor.h"
@@ -14,8 +15,10 @@ TVJIT_API Tensor apply(Op op, std::span<const Operand> operands);
 /// The type in which NumPy would add an `a` to a `b`.
 TVJIT_API DType promote(DType a, DType b);
 
-/// `minimum(maximum(x, low), high)`. An integer bound that the type of `x` cannot hold does not bind.
-TVJIT_API Tensor clip(const Operand& x, const Operand& low, const Operand& high);
+/// `minimum(maximum(x, low), high)`. A bound does not bind if it is missing, or is an integer that the
+/// type of `x` cannot hold.
+TVJIT_API Tensor clip(const Operand& x, const std::optional<Operand>& low,
+                      const std::optional<Operand>& high);
 
 /// Tensors and numbers, with a tensor among them.
 template <class... T>

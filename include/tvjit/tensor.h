@@ -118,6 +118,8 @@ class TVJIT_API Tensor {
   /// `length` elements from `start`, which must all lie inside the axis. The start may be a tensor of rank 0,
   /// and the result then cannot be written.
   [[nodiscard]] Tensor narrow(int axis, const Operand& start, int64_t length) const;
+  /// One view for each position along `axis`, without that axis.
+  [[nodiscard]] std::vector<Tensor> unstack(int axis = 0) const;
   /// Any tensor can be reshaped, and nothing is copied. One extent may be -1.
   [[nodiscard]] Tensor reshape(Dims shape) const;
   [[nodiscard]] Tensor flatten() const { return reshape({-1}); }
@@ -269,6 +271,8 @@ TVJIT_API Tensor constant(DType dtype, Dims shape, const std::vector<Scalar>& va
 
 TVJIT_API Tensor concat(const std::vector<Tensor>& parts, int axis = 0);
 TVJIT_API Tensor stack(const std::vector<Tensor>& parts, int axis = 0);
+/// Each of `tensors`, broadcast to their common shape.
+TVJIT_API std::vector<Tensor> broadcast_arrays(const std::vector<Tensor>& tensors);
 
 /// Evaluates several tensors together, so that shared work is done once.
 TVJIT_API void eval(const std::vector<Tensor>& tensors);

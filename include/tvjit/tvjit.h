@@ -213,6 +213,33 @@ TVJIT_API tvjit_status tvjit_astype(const tvjit_tensor* x, tvjit_dtype dtype, tv
 TVJIT_API tvjit_status tvjit_bitcast(const tvjit_tensor* x, tvjit_dtype dtype, tvjit_tensor** out);
 TVJIT_API tvjit_status tvjit_promote(tvjit_dtype a, tvjit_dtype b, tvjit_dtype* out);
 
+// Any operation by name
+
+/// The `kind` says which field is read. A zeroed argument is the operand 0, given by position.
+enum {
+  TVJIT_ARG_OPERAND,
+  TVJIT_ARG_NONE,
+  TVJIT_ARG_TEXT,
+  TVJIT_ARG_DTYPE,
+  TVJIT_ARG_INTEGERS,
+  TVJIT_ARG_LIST
+};
+typedef struct tvjit_argument {
+  const char* keyword;  ///< Null for one that is given by position.
+  int32_t kind;
+  tvjit_operand operand;
+  const char* text;
+  tvjit_dtype dtype;
+  tvjit_dims integers;
+  const struct tvjit_argument* items;  ///< With `count`, a list.
+  size_t count;
+} tvjit_argument;
+
+/// Calls an operation of docs/reference.md, such as "repeat". The tensor of a method is its first argument.
+/// `result_count` must be the number of tensors that it gives.
+TVJIT_API tvjit_status tvjit_call(const char* name, const tvjit_argument* arguments, size_t count,
+                                  tvjit_tensor** results, size_t result_count);
+
 // Writes
 
 TVJIT_API tvjit_status tvjit_assign(tvjit_tensor* x, tvjit_operand values);

@@ -12,4 +12,5 @@
 #include "tvjit/kernel.h"
 #include "tvjit/npy.h"
 #include "tvjit/program.h"
+#include "tvjit/registry.h"
 #include "tvjit/tensor.h"

@@ -51,32 +51,35 @@ Node::Traits traits_of(const Operation& operation, llvm::ArrayRef<Node*> inputs)
   return traits;
 }
 
-/// The stride map of a view of memory with `strides`, if it has one.
-std::optional<StrideMap> view_over(const Operation& view, const Dims& extents, const Dims& strides) {
+/// Sets `strides` to those of a view of memory with `source_strides`, and gives its offset, if it has them.
+std::optional<int64_t> view_over(const Operation& view, const Dims& extents, const Dims& source_strides,
+                                 Dims& strides) {
   Shape source;
   source.dims = extents;
-  source.strides = strides;
+  source.strides = source_strides;
   if (view.primitive == Primitive::Reshape) {
     std::optional<Shape> reshaped = source.reshape(view.shape);
-    return reshaped ? std::optional(StrideMap{std::move(*reshaped)}) : std::nullopt;
+    if (!reshaped) return std::nullopt;
+    strides = std::move(reshaped->strides);
+    return 0;
   }
   const LinearView linear = linear_view(view, extents);
-  return StrideMap{source.restride(view.shape, linear.steps), source.offset_of(linear.origin)};
+  strides = source.restride(view.shape, linear.steps).strides;
+  return source.offset_of(linear.origin);
 }
 
 /// Makes `node` an alias of `input`, if NumPy would.
 bool try_alias(Node& node, const Node& input) {
   if ((!is_linear_view(node.primitive) && node.primitive != Primitive::Reshape) || input.is_element)
     return false;
-  std::optional<StrideMap> map = view_over(node, input.shape, input.strides);
-  if (!map) return false;
+  const std::optional<int64_t> offset = view_over(node, input.shape, input.strides, node.strides);
+  if (!offset) return false;
   if (input.lost_strides) {
-    const std::optional<StrideMap> recorded = view_over(node, input.shape, *input.lost_strides);
-    if (!recorded) return false;
-    node.lost_strides = std::make_unique<Dims>(recorded->shape.strides);
+    auto recorded = std::make_unique<Dims>();
+    if (!view_over(node, input.shape, *input.lost_strides, *recorded)) return false;
+    node.lost_strides = std::move(recorded);
   }
-  node.strides = std::move(map->shape.strides);
-  node.offset = llvm::is_contained(node.shape, 0) ? 0 : input.offset + map->offset;
+  node.offset = llvm::is_contained(node.shape, 0) ? 0 : input.offset + *offset;
   node.root = input.root;
   node.start_step = input.start_step;
   ++node.root->held_members;

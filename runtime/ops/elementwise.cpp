@@ -154,16 +154,17 @@ Tensor apply(Op op, std::span<const Operand> given) {
   return record_elementwise(op, type, operands);
 }
 
-Tensor clip(const Operand& x, const Operand& low, const Operand& high) {
-  const DType type = working_type(info_of(Op::Maximum), common_type({x, low, high}));
-  const auto binds = [&](const Operand& bound, bool from_below) {
-    const auto* value = std::get_if<Scalar>(&bound);
+Tensor clip(const Operand& x, const std::optional<Operand>& low, const std::optional<Operand>& high) {
+  const DType type = working_type(info_of(Op::Maximum), common_type({x, low.value_or(x), high.value_or(x)}));
+  const auto binds = [&](const std::optional<Operand>& bound, bool from_below) {
+    if (!bound) return false;
+    const auto* value = std::get_if<Scalar>(&*bound);
     return !value || fits(*value, type) || (value->as<double>() < 0) != from_below;
   };
   Tensor result = converted(x, type);
   if (!binds(low, true) && !binds(high, false)) return record_copy(result);
-  if (binds(low, true)) result = record_elementwise(Op::Maximum, type, {result, low});
-  return binds(high, false) ? record_elementwise(Op::Minimum, type, {result, high}) : result;
+  if (binds(low, true)) result = record_elementwise(Op::Maximum, type, {result, *low});
+  return binds(high, false) ? record_elementwise(Op::Minimum, type, {result, *high}) : result;
 }
 
 void update(const Tensor& x, Op op, const Operand& y) {

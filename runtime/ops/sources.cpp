@@ -1,6 +1,7 @@
 // How tensors begin, and what they say of themselves.
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "compiler/index/range.h"
 #include "compiler/support/fail.h"
@@ -148,7 +149,10 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, DType dtype) {
 
 DType Tensor::dtype() const { return Node::of(*this).type; }
 const Dims& Tensor::shape() const { return Node::of(*this).shape; }
-int64_t Tensor::size() const { return count_elements(shape()); }
+int64_t Tensor::size() const {
+  const Dims& extents = Node::of(*this).shape;
+  return std::accumulate(extents.begin(), extents.end(), int64_t{1}, std::multiplies());
+}
 Device Tensor::device() const { return Node::of(*this).traits.device; }
 
 bool Tensor::is_evaluated() const {

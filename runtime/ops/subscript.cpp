@@ -73,6 +73,15 @@ bool indices_are_adjacent(std::span<const Subscript> subscripts) {
   return std::all_of(first, first + count_of<int64_t, Tensor>(subscripts), is_index);
 }
 
+/// Room for the results of an operation that gives `count` tensors.
+std::vector<Tensor> places_for(const char* operation, int64_t count) {
+  constexpr int64_t kMostResults = 1 << 20;
+  if (count > kMostResults)
+    fail("{0}: {1} results are more than the limit of {2}; use reshape and a subscript", operation, count,
+         kMostResults);
+  return std::vector<Tensor>(count);
+}
+
 }  // namespace
 
 Selection select(const Tensor& x, std::span<const Subscript> subscripts) {
@@ -129,6 +138,13 @@ Tensor Tensor::slice(int axis, Slice range) const {
   for (int k = checked_axis("slice", axis, rank()); k > 0; --k) basic.slice(kAll);
   basic.slice(range);
   return record(basic.finish(), *this);
+}
+
+std::vector<Tensor> Tensor::unstack(int axis) const {
+  const Tensor moved = moveaxis(checked_axis("unstack", axis, rank()), 0);
+  std::vector<Tensor> parts = places_for("unstack", moved.shape()[0]);
+  for (int64_t k = 0; k < std::ssize(parts); ++k) parts[k] = moved[k];
+  return parts;
 }
 
 Tensor Tensor::narrow(int axis, const Operand& start, int64_t length) const {

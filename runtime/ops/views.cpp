@@ -70,10 +70,10 @@ Tensor Tensor::reshape(Dims shape) const {
     if (others == 0 || count % others != 0)
       fail("reshape: {0} has {1} elements, which does not settle the -1 in {2}", this->shape(), count, shape);
     *unknown = count / others;
-  }
-  if (count_elements(shape) != count)
+  } else if (count_elements(shape) != count) {
     fail("reshape: {0} has {1} elements, but {2} needs {3}; use -1 to infer an extent", this->shape(), count,
          shape, count_elements(shape));
+  }
   return record({Primitive::Reshape, dtype(), std::move(shape)}, *this);
 }
 
@@ -139,6 +139,14 @@ Tensor Tensor::broadcast_to(Dims shape) const {
     fail("broadcast_to: {0} does not broadcast to {1}, since only an extent of 1 can change", this->shape(),
          shape);
   return record({Primitive::Broadcast, dtype(), std::move(shape)}, *this);
+}
+
+std::vector<Tensor> broadcast_arrays(const std::vector<Tensor>& tensors) {
+  Dims shape;
+  for (const Tensor& tensor : tensors) shape = broadcast_shapes("broadcast_arrays", shape, tensor.shape());
+  std::vector<Tensor> stretched = tensors;
+  for (Tensor& tensor : stretched) tensor = tensor.broadcast_to(shape);
+  return stretched;
 }
 
 Tensor Tensor::flip() const { return flip(all_axes(rank())); }

@@ -28,6 +28,7 @@ tvjit_tensor* counting(tvjit_dims shape, tvjit_device device);
 void test_views(tvjit_device device);
 void test_pieces(tvjit_device device);
 void test_elementwise(tvjit_device device);
+void test_by_name(tvjit_device device);
 void test_writes(tvjit_device device);
 void test_errors(tvjit_device device);
 void test_memory(tvjit_device device);

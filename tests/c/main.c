@@ -50,9 +50,9 @@ static void run(void (*test)(tvjit_device), tvjit_device device) {
 }
 
 int main(void) {
-  void (*const tests[])(tvjit_device) = {test_views,   test_pieces, test_elementwise, test_writes,
-                                         test_errors,  test_memory, test_dlpack,      test_function,
-                                         test_program, test_device, test_maps,        test_kernel};
+  void (*const tests[])(tvjit_device) = {
+      test_views,    test_pieces,  test_elementwise, test_writes, test_errors, test_memory, test_dlpack,
+      test_function, test_program, test_device,      test_maps,   test_kernel, test_by_name};
   int32_t gpus = 0;
   OK(tvjit_cuda_device_count(&gpus));
   for (int32_t kind = TVJIT_CPU; kind <= (gpus > 0 ? TVJIT_CUDA : TVJIT_CPU); ++kind) {

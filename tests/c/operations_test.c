@@ -83,6 +83,42 @@ void test_elementwise(tvjit_device device) {
   FAILS(tvjit_op_at(tvjit_op_count(), &name, &arity), TVJIT_INDEX_ERROR, "there is no operation");
 }
 
+#define ARGS(...) \
+  (tvjit_argument[]){__VA_ARGS__}, sizeof((tvjit_argument[]){__VA_ARGS__}) / sizeof(tvjit_argument)
+#define CALL(name, ...) (OK(tvjit_call(name, ARGS(__VA_ARGS__), &result, 1)), keep(result))
+
+void test_by_name(tvjit_device device) {
+  tvjit_tensor* row = counting(D(3), device);
+  const tvjit_argument x = {.operand = tvjit_of(row)}, one = {.operand = tvjit_int(1)};
+  const tvjit_argument none = {.kind = TVJIT_ARG_NONE}, both[] = {x, x};
+  EXPECT(CALL("repeat", x, {.kind = TVJIT_ARG_INTEGERS, .integers = D(2, 0, 1)}), D(3), 0, 0, 2);
+  EXPECT(CALL("reshape", x, one, {.operand = tvjit_int(-1)}), D(1, 3), 0, 1, 2);
+  EXPECT(CALL("T", x), D(3), 0, 1, 2);
+  EXPECT(CALL("pad", x, one, {"mode", TVJIT_ARG_TEXT, .text = "wrap"}), D(5), 2, 0, 1, 2, 0);
+  EXPECT(CALL("stack", {.kind = TVJIT_ARG_LIST, .items = both, .count = 2}, one), D(3, 2), 0, 0, 1, 1, 2, 2);
+  EXPECT(CALL("bitcast", x, {.kind = TVJIT_ARG_DTYPE, .dtype = TVJIT_I32}), D(6), 0, 0, 1, 0, 2, 0);
+  EXPECT(CALL("clip", x, none, one), D(3), 0, 1, 1);
+  EXPECT(CALL("multiply", x, {.operand = tvjit_float(2.5)}), D(3), 0, 2, 5);
+
+  tvjit_tensor* parts[3] = {NULL};
+  FAILS(tvjit_call("unstack", &x, 1, parts, 2), TVJIT_VALUE_ERROR, "3 results, but places for 2");
+  CHECK(!parts[0]);
+  OK(tvjit_call("unstack", &x, 1, parts, 3));
+  for (int k = 0; k < 3; ++k) EXPECT(DO(flatten, keep(parts[k])), D(1), k);
+
+  FAILS(tvjit_call("put_in_place", ARGS(x, one, {.operand = tvjit_int(9)}), parts, 1), TVJIT_VALUE_ERROR,
+        "0 results");
+  OK(tvjit_call("put_add_in_place", ARGS(x, one, {.operand = tvjit_int(7)}), NULL, 0));
+  EXPECT(row, D(3), 0, 8, 2);
+
+  const tvjit_argument loop = {.kind = TVJIT_ARG_LIST, .items = &loop, .count = 1};
+  FAILS(tvjit_call("stack", &loop, 1, parts, 1), TVJIT_VALUE_ERROR, "nested");
+  FAILS(tvjit_call("permte", &x, 1, parts, 1), TVJIT_VALUE_ERROR, "did you mean x.permute(*axes)");
+  FAILS(tvjit_call("windows", ARGS(x, one), parts, 1), TVJIT_TYPE_ERROR, "`size` is missing");
+  FAILS(tvjit_call("astype", ARGS(x, one), parts, 1), TVJIT_TYPE_ERROR, "takes a type");
+  FAILS(tvjit_call("flip", ARGS(x, {.kind = 99}), parts, 1), TVJIT_VALUE_ERROR, "kind of argument");
+}
+
 void test_writes(tvjit_device device) {
   tvjit_tensor* x = counting(D(3), device);
   OK(tvjit_assign(DO(retain, x), tvjit_of(DO(flip_all, x))));

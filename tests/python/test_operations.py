@@ -1,5 +1,7 @@
 """Each method beside the reference in tools/reference/tv.py, with the same spelling of its arguments."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -167,6 +169,10 @@ A = np.arange(6, dtype=np.int16).reshape(2, 1, 3)
     xp.repeat(x, 2, axis=0)
     xp.repeat(x, np.array([2, 0, 1]), axis=2)
     xp.unstack(x, axis=2)[1]
+    xp.unstack(x[0, 0])[1]
+    xp.broadcast_to(x, shape=(2, 2, 3))
+    xp.broadcast_arrays([1, 2])[0]
+    xp.flip([1, 2])
     xp.take(x, [2, 0], axis=2)
     xp.take_along_axis(x, x % 3, axis=-1)
     xp.astype(x, xp.float32)
@@ -208,6 +214,25 @@ def test_array_api_name(call):
     assert_same(got, eval(call.strip(), dict(xp=np, x=A, np=np)))
 
 
+def test_unstack_gives_views_but_elements_that_never_change():
+    x = tvjit.asarray(A).copy()
+    (row, _), elements = x.unstack(), x[0, 0].unstack()
+    x[0] = 9
+    assert row.tolist() == [[9, 9, 9]]
+    assert [hash(element) for element in elements] == [0, 1, 2]
+
+
+def test_every_entry_of_the_registry_has_its_name_and_documentation():
+    for _, usage, doc in tvjit._core._ENTRIES:
+        name = usage.split("(")[0]
+        found = getattr(tvjit.Tensor, name[2:]) if name.startswith("x.") else getattr(tvjit, name)
+        assert doc in found.__doc__ or name in ("x.put", "arange", "clip", "full")
+
+
+def test_functions_pickle():
+    assert pickle.loads(pickle.dumps(tvjit.roll)) is tvjit.roll
+
+
 def test_sources_as_tv_spells_them():
     assert_same(tvjit.full(tvjit.f16, [2], 3), np.full(2, 3, np.float16))
     assert_same(tvjit.full(dtype=tvjit.u8, shape=[2], value=3), np.full(2, 3, np.uint8))
@@ -225,6 +250,13 @@ def test_sources_as_tv_spells_them():
         (lambda x: x.transpose(), TypeError, "permute, T or mT"),
         (lambda x: x.transpose(2, 0, 1), TypeError, "permute, T or mT"),
         (lambda x: x.transpose((1, 0)), TypeError, "permute, T or mT"),
+        (lambda x: x.windows(0), TypeError, r"`size` is missing.*x.windows\(axis, size, step=1\)"),
+        (lambda x: x.flip(0, 1), TypeError, "too many.*give a list"),
+        (lambda x: x.flip(dim=0), TypeError, r"flip\(self, axis"),
+        (lambda x: x.astype(None), TypeError, "`dtype` cannot be None"),
+        (lambda x: x.rearrange(), TypeError, r"x.rearrange\(pattern"),
+        (lambda x: x.pad(1, 2), TypeError, "str"),
+        (lambda x: x.pad([(1, 2, 3)]), ValueError, "not a pair"),
         (lambda x: x.pad(1, "mirror"), ValueError, "reflect"),
         (lambda x: x[2], IndexError, "index 2"),
         (lambda x: x[10**30], IndexError, "int"),

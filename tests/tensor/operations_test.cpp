@@ -43,6 +43,17 @@ TEST_P(OnEveryDevice, AnyOtherChainIsOneKernel) {
   expect_one(x.narrow(1, of({1})[0], 2), {1, 2, 4, 5});
 }
 
+TEST_P(OnEveryDevice, SomeOperationsGiveSeveralViews) {
+  const Tensor x = counting({2, 3});
+  const std::vector<Tensor> columns = x.unstack(-1), stretched = broadcast_arrays({x[0], x});
+  ASSERT_EQ(columns.size(), 3);
+  columns[1].assign(9);
+  EXPECT_EQ(ints(columns[2]), Ints({2, 5}));
+  EXPECT_EQ(ints(stretched[0]), Ints({0, 9, 2, 0, 9, 2}));
+  EXPECT_THROW((void)x.unstack(2), AxisError);
+  EXPECT_THROW(broadcast_arrays({x, x.T()}), ValueError);
+}
+
 TEST_P(OnEveryDevice, EveryTypeMoves) {
   for (const DTypeInfo& type : kDTypes) {
     std::vector<uint8_t> bytes(6 * static_cast<size_t>(type.size)), moved(bytes.size()), expected;

@@ -115,6 +115,13 @@ TEST(Language, TakesEverySpellingOfACall) {
       {"floor_divide(x, 2)", "x // 2"},
       {"clip(x, None, 1)", "minimum(x, 1)"},
       {"x * [1, 2, 3, 4.5]", "x * constant(f64, [1, 2, 3, 4.5])"},
+      {"clip(i.astype(u8), None, 300)[::-1]", "i.astype(u8).astype(u8)[::-1]"},
+      {"x.narrow(2, 1, 2)", "x[:, :, 1:3]"},
+      {"permute_dims(x, axes=(2, 0, 1))", "x.permute(2, 0, 1)"},
+      {"expand_dims(x)", "x.unsqueeze(0)"},
+      {"x.unstack(1)[2]", "x.moveaxis(1, 0)[2]"},
+      {"broadcast_arrays(i, x[..., :1])[0]", "i.broadcast_to(2, 3, 5)"},
+      {"x.rearrange('a b (x y) -> a b x y', x=2)", "x.rearrange('a b (c y) -> a b c y', c=2)"},
       {"concat((x, i), None)", "concat([x.flatten(), i.flatten()])"},
   };
   for (const auto& [one, other] : cases)
@@ -204,10 +211,11 @@ TEST(Errors, GiveOurSpellingOfAnotherLibrarys) {
       {"torch.cat([x, x], dim=0)", "use concat(parts, axis)"},
       {"concat([x, x], dim=0)", "no keyword `dim`; it is called as concat(parts, axis=0)"},
       {"x[np.newaxis]", "use None"},
+      {"x.put_in_place(i, 0)", "use x.put("},
       {"x.sqrt()", "use sqrt(x)"},
       {"rearrange(x, 'a b c -> c b a')", "use x.rearrange("},
-      {"x.transpose(2, 0, 1)", "permute(*axes), T and mT"},
-      {"x.transpose()", "permute(*axes), T and mT"},
+      {"x.transpose(2, 0, 1)", "use permute, T or mT"},
+      {"x.transpose()", "use permute, T or mT"},
       {"x.permte(0, 1, 2)", "did you mean x.permute(*axes)?"},
       {"x if i else x", "use where("},
       {"x)\nx[0] = (1", "use x = x.put("},
@@ -223,6 +231,7 @@ TEST(Limits, AreRefusedBeforeTheyCost) {
   expect_refusal("a = 0\n" + times("a = [a]\n", 200), "nested at most 100 deep");
   expect_refusal("a = 0\n" + times("a = [a, a]\n", 60), "list items");
   expect_refusal("a = [0] * 10**30", "list items");
+  expect_refusal("a = arange(2**40).unstack()", "more than the limit");
   expect_refusal("a = 3 ** 10**30", "less than 2**127");
   expect_refusal("a = " + times("9", 100'000), "at most 400 characters");
   expect_refusal("a = input(f32, [1] * 65)", "64");

@@ -115,6 +115,18 @@ Slice slice_in(int64_t start, int64_t stop, int64_t step) {
   return {bound(start), bound(stop), bound(step).value_or(1)};
 }
 
+std::span<tvjit_tensor*> places_in(tvjit_tensor** results, size_t count, size_t needed) {
+  if (count != needed) fail("there are {0} results, but places for {1}", needed, count);
+  return array(results, count);
+}
+
+void give_all(std::span<tvjit_tensor*> places, const std::vector<Tensor>& tensors) {
+  std::vector<std::unique_ptr<tvjit_tensor>> handles(tensors.size());
+  for (auto [handle, tensor] : llvm::zip(handles, tensors))
+    handle = std::make_unique<tvjit_tensor>(tvjit_tensor{tensor});
+  for (auto [place, handle] : llvm::zip_equal(places, handles)) place = handle.release();
+}
+
 char* to_c(const std::string& text) {
   char* copy = new char[text.size() + 1];
   std::copy_n(text.c_str(), text.size() + 1, copy);

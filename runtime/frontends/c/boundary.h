@@ -127,6 +127,10 @@ class Context {
 inline tvjit_dims to_c(const Dims& dims) { return {dims.data(), static_cast<size_t>(dims.size())}; }
 inline tvjit_device to_c(Device device) { return {device.is_cuda() ? TVJIT_CUDA : TVJIT_CPU, device.index}; }
 inline tvjit_dtype to_c(DType dtype) { return static_cast<tvjit_dtype>(dtype); }
+/// The caller's `count` places for results, which must be as many as `needed`.
+std::span<tvjit_tensor*> places_in(tvjit_tensor** results, size_t count, size_t needed);
+/// Fills all of `places` with new handles, or none.
+void give_all(std::span<tvjit_tensor*> places, const std::vector<Tensor>& tensors);
 /// For `tvjit_string_free`.
 char* to_c(const std::string& text);
 

@@ -34,19 +34,6 @@ std::vector<tvjit_port> ports_of(const std::vector<Program::Port>& ports) {
   return result;
 }
 
-std::span<tvjit_tensor*> places_in(tvjit_tensor** results, size_t count, size_t needed) {
-  if (count != needed) fail("there are {0} results, but places for {1}", needed, count);
-  return array(results, count);
-}
-
-/// Fills all of `places` with new handles, or none.
-void give_all(std::span<tvjit_tensor*> places, const std::vector<Tensor>& tensors) {
-  std::vector<std::unique_ptr<tvjit_tensor>> handles(tensors.size());
-  for (auto [handle, tensor] : llvm::zip(handles, tensors))
-    handle = std::make_unique<tvjit_tensor>(tvjit_tensor{tensor});
-  for (auto [place, handle] : llvm::zip_equal(places, handles)) place = handle.release();
-}
-
 std::vector<Tensor> run_body(tvjit_body body, void* context, std::span<const Tensor> arguments,
                              size_t result_count) {
   std::vector<tvjit_tensor*> handles(arguments.size() + result_count);

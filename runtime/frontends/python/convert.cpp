@@ -12,6 +12,11 @@ namespace {
 
 std::array<nb::handle, kDTypes.size()> dtype_objects;
 
+nb::handle tensor_type() {
+  static const nb::handle type = nb::type<Tensor>();
+  return type;
+}
+
 bool is_list_or_tuple(nb::handle object) { return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()); }
 
 Scalar to_wide_integer(nb::handle object) {
@@ -66,16 +71,23 @@ nb::tuple to_python(const Dims& dims) {
   return tuple;
 }
 
+nb::object to_python(Tensor&& tensor) {
+  // `nb::cast` would look the type up each time.
+  nb::object object = nb::inst_alloc(tensor_type());
+  new (nb::inst_ptr<Tensor>(object)) Tensor(std::move(tensor));
+  nb::inst_mark_ready(object);
+  return object;
+}
+
 nb::tuple to_python(std::vector<Tensor> tensors) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(tensors)));
   for (int k = 0; k < std::ssize(tensors); ++k)
-    NB_TUPLE_SET_ITEM(tuple.ptr(), k, nb::cast(std::move(tensors[k])).release().ptr());
+    NB_TUPLE_SET_ITEM(tuple.ptr(), k, to_python(std::move(tensors[k])).release().ptr());
   return tuple;
 }
 
 const Tensor* as_tensor(nb::handle object) {
-  static const nb::handle type = nb::type<Tensor>();
-  return object.type().is(type) && nb::inst_ready(object) ? nb::inst_ptr<Tensor>(object) : nullptr;
+  return object.type().is(tensor_type()) && nb::inst_ready(object) ? nb::inst_ptr<Tensor>(object) : nullptr;
 }
 
 std::optional<Scalar> as_number(nb::handle object) {
@@ -140,6 +152,15 @@ Dims to_dims(nb::handle object) {
 
 Dims to_dims(const nb::args& arguments) {
   return to_dims(arguments.size() == 1 ? nb::handle(arguments[0]) : nb::handle(arguments));
+}
+
+std::string_view to_text(nb::handle object) {
+  if (!PyUnicode_Check(object.ptr()))
+    nb::raise_type_error("expected a str, not %s", nb::inst_name(object).c_str());
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(object.ptr(), &size);
+  if (!text) throw nb::python_error();
+  return {text, static_cast<size_t>(size)};
 }
 
 DType to_dtype(nb::handle object) {

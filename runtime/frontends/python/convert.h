@@ -53,6 +53,7 @@ nb::handle to_python(DType dtype);
 /// Whether `object` is one of those.
 bool is_dtype(nb::handle object);
 nb::tuple to_python(const Dims& dims);
+nb::object to_python(Tensor&& tensor);
 nb::tuple to_python(std::vector<Tensor> tensors);
 
 /// The tensor inside `object`, or null if it is of another type.
@@ -71,6 +72,8 @@ int to_axis(nb::handle object);
 Dims to_dims(nb::handle object);
 /// The arguments of `f(2, 3)` or of `f([2, 3])`.
 Dims to_dims(const nb::args& arguments);
+/// Valid as long as `object`.
+std::string_view to_text(nb::handle object);
 DType to_dtype(nb::handle object);
 Device to_device(nb::handle object);
 Scalar to_scalar(nb::handle object);
@@ -91,17 +94,6 @@ Tensor to_indices(nb::handle object, const Tensor& source);
 /// Values to store in `destination`. As in NumPy, a list is read as its type.
 Operand to_values(nb::handle object, const Tensor& destination);
 
-/// The mode that `names` calls `name`.
-template <class Mode>
-Mode to_mode(std::string_view name, std::span<const std::string_view> names) {
-  std::string known;
-  for (size_t k = 0; k < names.size(); ++k) {
-    if (names[k] == name) return static_cast<Mode>(k);
-    known.append(k ? ", " : "").append(names[k]);
-  }
-  throw ValueError("'" + std::string(name) + "' is not a mode; use one of " + known);
-}
-
 /// An argument that has been converted to a `T` in a way of its own.
 template <class T, class Tag>
 struct Converted {
@@ -109,7 +101,6 @@ struct Converted {
   T value;
 };
 using Integer = Converted<int64_t, struct IntegerTag>;
-using Axis = Converted<int, struct AxisTag>;
 using TensorLike = Converted<Tensor, struct TensorLikeTag>;
 /// An argument that its function converts.
 using ArrayLike = Converted<nb::handle, struct ArrayLikeTag>;
@@ -135,22 +126,17 @@ using ArrayLike = Converted<nb::handle, struct ArrayLikeTag>;
     }                                                                   \
     handle given;                                                       \
   }
-#define TVJIT_OPTIONAL_ARGUMENT(Type, annotation, convert) \
-  TVJIT_ARGUMENT(std::optional<Type>, annotation, given.is_none() ? Value() : Value(convert(given)))
 
 // NOLINTBEGIN(readability-identifier-naming): nanobind's names
 TVJIT_ARGUMENT(tvjit::python::Integer, "typing.SupportsIndex", to_integer(given));
-TVJIT_ARGUMENT(tvjit::python::Axis, "typing.SupportsIndex", to_axis(given));
 TVJIT_ARGUMENT(tvjit::python::TensorLike, "tvjit._types.ArrayLike", to_tensor(given));
 TVJIT_ARGUMENT(tvjit::python::ArrayLike, "tvjit._types.ArrayLike", given);
-TVJIT_ARGUMENT(tvjit::Operand, "tvjit._types.ArrayLike", to_operand(given));
 TVJIT_ARGUMENT(tvjit::Scalar, "float", to_scalar(given));
 TVJIT_ARGUMENT(tvjit::Dims, "tvjit._types.Ints", to_dims(given));
 TVJIT_ARGUMENT(tvjit::DType, "tvjit._types.DTypeLike", to_dtype(given));
 TVJIT_ARGUMENT(tvjit::Device, "tvjit._types.DeviceLike", to_device(given));
 TVJIT_ARGUMENT(std::vector<tvjit::Tensor>, "collections.abc.Iterable[tvjit._types.ArrayLike]",
                to_tensors(given));
-TVJIT_OPTIONAL_ARGUMENT(int, "typing.SupportsIndex", to_axis);
-TVJIT_OPTIONAL_ARGUMENT(tvjit::Dims, "tvjit._types.Ints", to_dims);
-TVJIT_OPTIONAL_ARGUMENT(tvjit::DType, "tvjit._types.DTypeLike", to_dtype);
+TVJIT_ARGUMENT(std::optional<tvjit::Dims>, "tvjit._types.Ints",
+               given.is_none() ? Value() : Value(to_dims(given)));
 // NOLINTEND(readability-identifier-naming)

@@ -1,4 +1,4 @@
-// A function for each row of the table in "tvjit/op.h", and an operator for each row that has a symbol.
+// An operator for each row of the table in "tvjit/op.h" that has a symbol.
 #include "tvjit/elementwise.h"
 
 #include "runtime/frontends/python/bind.h"
@@ -29,7 +29,7 @@ Tensor record(Op op, const std::array<nb::handle, N>& objects) {
 
 /// `x += y`.
 nb::object update_in_place(nb::pointer_and_handle<Tensor> x, Op op, nb::handle other) {
-  if (is_element(*x.p)) return nb::cast(record<2>(op, {x.h, other}));
+  if (is_element(*x.p)) return to_python(record<2>(op, {x.h, other}));
   const Operand y = op == Op::Pow ? to_operand(other) : to_open_operand(other);
   // `x[i] += y` goes on to assign the result to `x[i]`, so that write is not lost.
   const bool is_assigned = stands_for_view(*x.p) && nb::cast<bool>(interop("result_goes_to_subscript"));
@@ -66,33 +66,25 @@ void bind_operators(TensorClass& tensor, const OpInfo& info) {
   const auto* row = std::ranges::find(kMethodStems, info.symbol, [](const auto& pair) { return pair.first; });
   const std::string stem = std::string(row->second) + "__";
   bind_operator(tensor, "__" + stem, info.op,
-                [](Self x, Op op, nb::handle y) { return nb::cast(record<2>(op, {x.h, y})); });
+                [](Self x, Op op, nb::handle y) { return to_python(record<2>(op, {x.h, y})); });
   if (info.accepts == Accepts::Test) return;
   bind_operator(tensor, "__r" + stem, info.op,
-                [](Self x, Op op, nb::handle y) { return nb::cast(record<2>(op, {y, x.h})); });
+                [](Self x, Op op, nb::handle y) { return to_python(record<2>(op, {y, x.h})); });
   bind_operator(tensor, "__i" + stem, info.op, update_in_place);
 }
 
-void bind_row(nb::module_& module, const OpInfo& info) {
-  const std::string name(info.name), doc = "Elementwise, as `numpy." + name + "`.";
-  const Op op = info.op;
-  if (info.arity == 1)
-    module.def(name.c_str(), [op](A x) { return record<1>(op, {x}); }, "x"_a, doc.c_str());
-  else if (info.arity == 2)
-    module.def(name.c_str(), [op](A x, A y) { return record<2>(op, {x, y}); }, "x"_a, "y"_a, doc.c_str());
-  else
-    module.def(
-        name.c_str(), [op](A condition, A x, A y) { return record<3>(op, {condition, x, y}); }, "condition"_a,
-        "x"_a, "y"_a, doc.c_str());
-}
-
 }  // namespace
+
+Tensor record_elementwise(Op op, std::span<const nb::handle> objects) {
+  if (objects.size() == 1) return record<1>(op, {objects[0]});
+  if (objects.size() == 2) return record<2>(op, {objects[0], objects[1]});
+  return record<3>(op, {objects[0], objects[1], objects[2]});
+}
 
 void bind_elementwise(nb::module_& module, TensorClass& tensor) {
   nb::list names;
   for (const OpInfo& info : kOps) {
     names.append(std::string(info.name).c_str());
-    bind_row(module, info);
     if (info.arity == 2 && !info.symbol.empty()) bind_operators(tensor, info);
   }
   module.attr("_ELEMENTWISE") = names;
@@ -112,9 +104,6 @@ void bind_elementwise(nb::module_& module, TensorClass& tensor) {
             return nb::make_tuple(record<2>(Op::FloorDivide, {y, x}), record<2>(Op::Remainder, {y, x}));
           },
           nb::sig("def __rdivmod__(self, other: tvjit._types.ArrayLike, /) -> tuple[Tensor, Tensor]"));
-  module.def("_clip", [](const Operand& x, const Operand& low, const Operand& high) {
-    return as_element(clip(x, low, high));
-  });
 }
 
 }  // namespace tvjit::python

@@ -1,8 +1,9 @@
-// Subscripts, item assignment, gathers and scatters.
+// Subscripts, item assignment and `at`.
 #include <nanobind/stl/string_view.h>
 
 #include "runtime/frontends/python/bind.h"
 #include "runtime/frontends/python/numbers.h"
+#include "tvjit/registry.h"
 
 namespace tvjit::python {
 namespace {
@@ -46,16 +47,16 @@ std::vector<Subscript> to_subscripts(nb::handle key, X source) {
   return subscripts;
 }
 
-Tensor get_item(X x, nb::handle key) {
+nb::object get_item(X x, nb::handle key) {
   const std::vector<Subscript> subscripts = to_subscripts(key, x);
   Tensor selected = x[subscripts];
   const auto holds = [&]<class Kind>(const Kind& /*kind*/) {
     return std::ranges::any_of(subscripts,
                                [](const Subscript& item) { return std::holds_alternative<Kind>(item); });
   };
-  if (selected.rank() > 0 || holds(kEllipsis)) return selected;
+  if (selected.rank() > 0 || holds(kEllipsis)) return to_python(std::move(selected));
   // NumPy gives one element as a value rather than a view, which `x[0], x[1] = x[1], x[0]` relies on.
-  return as_element(holds(Tensor()) ? selected : selected.astype(x.dtype()));
+  return to_python(as_element(holds(Tensor()) ? selected : selected.astype(x.dtype())));
 }
 
 void set_item(X x, nb::handle key, nb::handle values) {
@@ -65,40 +66,11 @@ void set_item(X x, nb::handle key, nb::handle values) {
   run_on(x.device(), [&] { is_element(x) ? x.assign(operand) : x.assign(subscripts, operand); });
 }
 
-Tensor take(X x, ArrayLike index, std::optional<int> axis, std::string_view mode, Scalar value) {
-  return as_element(x.take(to_indices(index, x), axis, to_mode<TakeMode>(mode, kTakeModes), value));
-}
-
-Tensor take_along_axis(X x, ArrayLike index, std::optional<int> axis) {
-  const Tensor indices = to_indices(index, x);
-  if (axis || indices.rank() != 1 || !is_integer(indices.dtype()))
-    return (axis ? x : x.flatten()).take_along_axis(indices, axis.value_or(0));
-  return x.take(indices);
-}
-
 Tensor put_by_key(X x, nb::handle key, nb::handle values, bool adds, std::string_view mode, bool unique) {
   const std::vector<Subscript> subscripts = to_subscripts(key, x);
   const Operand operand = to_values(values, x);
-  const auto put_mode = to_mode<PutMode>(mode, kPutModes);
+  const auto put_mode = static_cast<PutMode>(registry::mode_named("at", mode, kPutModes).position);
   return run_on(x.device(), [&] { return put_at(x, subscripts, operand, adds, put_mode, unique); });
-}
-
-template <class Result>
-void bind_scatter(TensorClass& tensor, const char* name,
-                  Result (Tensor::*scatter)(const Tensor&, const Operand&, PutOptions) const,
-                  const char* doc) {
-  tensor.def(
-      name,
-      [scatter](X x, ArrayLike index, ArrayLike values, Axis axis, std::string_view mode, bool unique) {
-        if (!std::is_void_v<Result> && nb::cast<bool>(interop("result_is_dropped")))
-          throw TypeError(
-              "put_add gives a copy, which is dropped here; to write into x, use x.put_add_in_place");
-        const Tensor indices = to_indices(index, x);
-        const Operand operand = to_values(values, x);
-        const PutOptions options{axis, to_mode<PutMode>(mode, kPutModes), unique};
-        return run_on(x.device(), [&] { return (x.*scatter)(indices, operand, options); });
-      },
-      "index"_a, "values"_a, "axis"_a = 0, "mode"_a = "raise", "unique"_a = false, doc);
 }
 
 }  // namespace
@@ -110,11 +82,6 @@ void bind_indexing(nb::module_& module, TensorClass& tensor) {
            nb::sig("def __getitem__(self, key: tvjit._types.Key, /) -> Tensor"))
       .def("__setitem__", set_item, "key"_a.none(), "values"_a,
            nb::sig("def __setitem__(self, key: tvjit._types.Key, values: tvjit._types.ArrayLike, /) -> None"))
-      .def("take", take, "index"_a, "axis"_a = nb::none(), "mode"_a = "raise", "value"_a = 0,
-           "The slices `index` along `axis`, or elements of the flattened tensor. The modes are raise, wrap, "
-           "clip, and fill, which gives `value` for an index outside [0, n).")
-      .def("take_along_axis", take_along_axis, "index"_a, "axis"_a.none() = -1,
-           "One element for each of `index`, which gives its place along `axis`.")
       .def_prop_ro(
           "at", [](nb::handle self) { return interop("At", self); }, nb::sig("def at(self) -> tvjit._at.At"),
           "`x.at[key].set(values)` and `.add(values)` give a changed copy of `x`.")
@@ -127,13 +94,6 @@ void bind_indexing(nb::module_& module, TensorClass& tensor) {
           },
           nb::sig("def put(self, *args: typing.Any, **kwargs: typing.Any) -> typing.NoReturn"),
           "Raises TypeError. Use `put_in_place` to write, or `at` for a changed copy.");
-  bind_scatter(
-      tensor, "put_in_place", &Tensor::put_in_place,
-      "Writes `values` into the slices `index` along `axis`. The last duplicate wins, unless `unique` "
-      "promises that there is none. The mode drop skips an index outside [0, n).");
-  bind_scatter(tensor, "put_add_in_place", &Tensor::put_add_in_place,
-               "As `put_in_place`, but adds `values`. All duplicates count.");
-  bind_scatter(tensor, "put_add", &Tensor::put_add, "As `put_add_in_place`, but gives a lazy copy.");
 }
 
 }  // namespace tvjit::python

@@ -84,10 +84,10 @@ NB_MODULE(_core, module) {
       "Operations mean what they do in NumPy 2, check their arguments at once, and move no data "
       "until a result is needed.");
   bind_tensor(module, tensor);
-  bind_operations(module, tensor);
   bind_elementwise(module, tensor);
   bind_numbers(tensor);
   bind_indexing(module, tensor);
+  bind_operations(module, tensor);
   bind_buffer(module, tensor);
   bind_dlpack(module, tensor);
   bind_program(module);

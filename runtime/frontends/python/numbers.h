@@ -8,6 +8,9 @@ namespace tvjit::python {
 /// The real number that the bytes at `element` hold.
 Scalar read_number(const void* element, DType type);
 
+/// An elementwise operation, with Python's rules for numbers and elements.
+Tensor record_elementwise(Op op, std::span<const nb::handle> objects);
+
 /// `value`, which has been made from `source`, and is an element if that is one.
 inline Tensor like(const Tensor& source, Tensor value) {
   if (is_element(source)) make_element(value);

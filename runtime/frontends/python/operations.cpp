@@ -1,187 +1,252 @@
-// Sources, views, pieces and changes of type.
-#include <nanobind/stl/string_view.h>
+// A method, a property or a function for each entry of the registry.
+#include <nanobind/stl/string.h>
 
 #include "runtime/frontends/python/bind.h"
 #include "runtime/frontends/python/numbers.h"
+#include "tvjit/registry.h"
 
 namespace tvjit::python {
 namespace {
 
-using namespace nb::literals;
-using X = const Tensor&;
-using MaybeDims = const std::optional<Dims>&;
+using namespace registry;
+using Takes = Parameter::Takes;
 
-PadWidth width_of(nb::handle pair) {
-  const Dims ends = to_dims(pair);
-  if (ends.size() != 1 && ends.size() != 2)
-    throw ValueError("pad: " + to_string(ends) + " is not a pair; give (before, after) for each axis");
-  return {ends[0], ends.back()};
+/// Every entry is bound with this many parameters, so that one piece of code serves all. Those that a call
+/// leaves out are NotImplemented.
+constexpr size_t kSlots = 6;
+using Slots = std::array<nb::handle, kSlots>;
+
+/// `_functions.py` gives these NumPy's parameters, so here their names start with an underscore.
+constexpr std::string_view kWrapped[] = {"arange", "clip", "full"};
+
+std::string annotation_of(Kind kind) {
+  switch (kind) {
+    case Kind::Tensor:
+    case Kind::Index:
+    case Kind::Constant:
+    case Kind::Operand:
+    case Kind::Values:
+    case Kind::Rows: return "tvjit._types.ArrayLike";
+    case Kind::Tensors: return "collections.abc.Iterable[tvjit._types.ArrayLike]";
+    case Kind::Number: return "float";
+    case Kind::Numbers: return "collections.abc.Iterable[float]";
+    case Kind::Integer:
+    case Kind::Axis:
+    case Kind::Sizes: return "typing.SupportsIndex";
+    case Kind::Integers:
+    case Kind::Counts: return "tvjit._types.Ints";
+    case Kind::Flag: return "bool";
+    case Kind::Type: return "tvjit._types.DTypeLike";
+    case Kind::Text:
+    case Kind::Mode: return "str";
+  }
+  __builtin_unreachable();
 }
 
-/// As in NumPy: a pair for each axis, or one pair or number for all.
-std::vector<PadWidth> widths_of(nb::handle widths) {
-  const auto is_sequence = [](nb::handle object) { return has_attribute(object, "__len__"); };
-  if (!is_sequence(widths) || (nb::len(widths) > 0 && !is_sequence(widths[0]))) return {width_of(widths)};
-  std::vector<PadWidth> result;
-  for (const nb::handle pair : widths) result.push_back(width_of(pair));
-  return result;
+/// For the docstring and the stub.
+std::string signature_of(const Entry& entry, const std::string& name) {
+  std::string listed = entry.form == Form::Function ? "" : ", self";
+  for (const Parameter& parameter : std::span(entry.parameters).subspan(listed.empty() ? 0 : 1)) {
+    const int stars = &parameter == &entry.parameters.back() ? static_cast<int>(parameter.takes) : 0;
+    listed += ", " + std::string(stars, '*') + parameter.name + ": " +
+              annotation_of(stars > 0 && parameter.kind == Kind::Tensors ? Kind::Tensor : parameter.kind);
+    if (parameter.may_be_none) listed += " | None";
+    if (!parameter.fallback_text.empty())
+      listed +=
+          " = " + (parameter.kind == Kind::Type && !parameter.may_be_none ? "..." : parameter.fallback_text);
+  }
+  constexpr const char* kResults[] = {"None", "Tensor", "tuple[Tensor, ...]"};
+  return "def " + name + "(" + listed.substr(2) + ") -> " + kResults[static_cast<int>(entry.gives)];
 }
 
-Tensor rearrange(X x, std::string_view pattern, const nb::kwargs& sizes) {
-  std::vector<std::pair<std::string, int64_t>> extents;
-  for (const auto [name, extent] : sizes) extents.emplace_back(nb::str(name).c_str(), to_integer(extent));
-  return x.rearrange(pattern, extents);
+bool is_sequence(nb::handle object) {
+  if (PyLong_Check(object.ptr())) return false;
+  if (PyObject_Length(object.ptr()) >= 0) return true;
+  PyErr_Clear();
+  return false;
 }
 
-Tensor roll(X x, const Dims& shift, MaybeDims axis) {
-  if (!axis) return x.roll(shift);
-  return axis->empty() ? x.astype(x.dtype()) : x.roll(shift, *axis);
+template <class Convert>
+auto each(nb::handle items, const Convert& convert) {
+  std::vector<decltype(convert(items))> converted;
+  for (const nb::handle item : items) converted.push_back(convert(item));
+  return converted;
 }
 
-Tensor concatenate(std::vector<Tensor> parts, std::optional<int> axis) {
-  if (!axis)
-    for (Tensor& part : parts) part = part.flatten();
-  return concat(parts, axis.value_or(0));
+/// `first` is the first argument, once that has been converted.
+Argument convert(const Entry& entry, const Parameter& parameter, nb::handle given, const Argument* first) {
+  if (given.is(Py_NotImplemented)) return parameter.fallback;
+  if (given.is_none()) {
+    if (!parameter.may_be_none) entry.refuse("`" + parameter.name + "` cannot be None");
+    return None{};
+  }
+  switch (parameter.kind) {
+    case Kind::Tensor: return to_tensor(given);
+    case Kind::Index: return Index{to_indices(given, tensor_in(*first))};
+    case Kind::Constant:
+      return Constant{nb::cast<Tensor>(interop("constant", to_python(std::get<DType>(*first)), given))};
+    case Kind::Operand: return to_operand(given);
+    case Kind::Values: return Values{to_values(given, tensor_in(*first))};
+    case Kind::Tensors: return to_tensors(given);
+    case Kind::Number: return to_scalar(given);
+    case Kind::Numbers: return each(given, to_scalar);
+    case Kind::Integer: return to_integer(given);
+    case Kind::Axis: return to_axis(given);
+    case Kind::Integers:
+      return parameter.takes == Takes::Rest ? to_dims(nb::borrow<nb::args>(given)) : to_dims(given);
+    case Kind::Counts: return is_sequence(given) ? Counts(to_dims(given)) : Counts(to_integer(given));
+    case Kind::Rows:
+      if (is_sequence(given) && (nb::len(given) == 0 || is_sequence(given[0])))
+        return each(given, [](nb::handle row) { return to_dims(row); });
+      return std::vector{to_dims(given)};
+    case Kind::Sizes: {
+      Sizes sizes;
+      for (const auto [name, size] : nb::borrow<nb::dict>(given))
+        sizes.emplace_back(to_text(name), to_integer(size));
+      return sizes;
+    }
+    case Kind::Flag: return static_cast<bool>(nb::bool_(given));
+    case Kind::Type: return to_dtype(given);
+    case Kind::Text: return to_text(given);
+    case Kind::Mode: return mode_named(entry.name, to_text(given), parameter.modes);
+  }
+  __builtin_unreachable();
 }
 
-void bind_sources(nb::module_& module) {
-  module.def("_arange", nb::overload_cast<Scalar, Scalar, Scalar, DType>(arange))
-      .def("_full", full)
-      .def(
-          "_constant",
-          [](DType dtype, const Dims& shape, const nb::list& numbers) {
-            std::vector<Scalar> values;
-            for (const nb::handle number : numbers) values.push_back(to_scalar(number));
-            return constant(dtype, shape, values);
-          },
-          nb::sig("def _constant(dtype: tvjit._dtypes.DType, shape: tvjit._types.Ints, "
-                  "numbers: list[float], /) -> Tensor"))
+/// What Python does with a result, where NumPy's habits ask for more than the other interfaces do. Null for
+/// most.
+using Finish = void (*)(const Argument& first, Tensor& result);
+
+Finish finish_for(const Entry& entry) {
+  if (entry.name == "flatten") return [](const Argument&, Tensor& flat) { flat = flat.astype(flat.dtype()); };
+  if (entry.name == "astype")
+    return [](const Argument& x, Tensor& cast) { cast = like(tensor_in(x), std::move(cast)); };
+  if (entry.name == "put_add")
+    return [](const Argument&, Tensor&) {
+      if (nb::cast<bool>(interop("result_is_dropped")))
+        throw TypeError(
+            "put_add gives a copy, which is dropped here; to write into x, use x.put_add_in_place");
+    };
+  if (!entry.gives_elements) return nullptr;
+  return [](const Argument&, Tensor& result) {
+    if (result.rank() == 0) result = as_element(is_view(result) ? result.astype(result.dtype()) : result);
+  };
+}
+
+/// Converts the arguments of an entry with the parameters `K...`, and runs it.
+template <size_t... K>
+nb::object run(const Entry& entry, Finish finish, const Slots& given) {
+  constexpr size_t kCount = sizeof...(K);
+  for (const size_t k : {K...})
+    if (given[k].is(Py_NotImplemented) && entry.parameters[k].fallback_text.empty())
+      entry.refuse("`" + entry.parameters[k].name + "` is missing");
+  if constexpr (kCount < kSlots)
+    if (given[kCount] && !given[kCount].is(Py_NotImplemented)) entry.refuse("there are too many arguments");
+  if (entry.op) return to_python(record_elementwise(*entry.op, std::span(given).first(kCount)));
+
+  const Tensor* self = entry.parameters[0].kind == Kind::Tensor ? as_tensor(given[0]) : nullptr;
+  Argument arguments[kCount] = {K == 0 && self ? Argument(self) : in_python([&] {
+    return convert(entry, entry.parameters[K], given[K], K == 0 ? nullptr : arguments);
+  })...};
+  if (entry.gives == Gives::Nothing) {
+    run_on(tensor_in(arguments[0]).device(), [&] { entry.run(arguments); });
+    return nb::none();
+  }
+  Results results = entry.run(arguments);
+  if (auto* result = std::get_if<Tensor>(&results)) {
+    if (finish) finish(arguments[0], *result);
+    return to_python(std::move(*result));
+  }
+  auto& several = std::get<std::vector<Tensor>>(results);
+  if (finish)
+    for (Tensor& result : several) finish(arguments[0], result);
+  return to_python(std::move(several));
+}
+
+struct Caller {
+  nb::object operator()(const Slots& given) const { return run(*entry, finish, given); }
+
+  const Entry* entry;
+  Finish finish;
+  nb::object (*run)(const Entry& entry, Finish finish, const Slots& given);
+};
+
+Caller caller_of(const Entry& entry) {
+  constexpr std::array kByCount{run<0>,          run<0, 1>,          run<0, 1, 2>,
+                                run<0, 1, 2, 3>, run<0, 1, 2, 3, 4>, run<0, 1, 2, 3, 4, 5>};
+  static_assert(kByCount.size() == kSlots);
+  return {&entry, finish_for(entry), kByCount.at(entry.parameters.size() - 1)};
+}
+
+/// For an entry whose last parameter is `*name` or `**name`.
+nb::object call_gathering(const Caller& call, const nb::args& plain, const nb::kwargs& named) {
+  const size_t fixed = call.entry->parameters.size() - 1;
+  const bool takes_rest = call.entry->parameters.back().takes == Takes::Rest;
+  if (plain.size() < fixed || (takes_rest ? !named.empty() : plain.size() > fixed))
+    call.entry->refuse("the arguments do not match");
+  Slots given;
+  for (size_t k = 0; k < fixed; ++k) given[k] = plain[k];
+  const nb::object last =
+      takes_rest ? nb::steal(PyTuple_GetSlice(plain.ptr(), fixed, plain.size())) : nb::borrow(named);
+  given[fixed] = last;
+  return call(given);
+}
+
+void bind_entry(nb::module_& module, TensorClass& tensor, const Entry& entry) {
+  if (entry.parameters.size() > kSlots) throw InternalError(entry.name + " has more parameters than kSlots");
+  const std::string name = (std::ranges::count(kWrapped, entry.name) > 0 ? "_" : "") + entry.name;
+  const std::string signature = signature_of(entry, name);
+  const Caller call = caller_of(entry);
+  const bool is_method = entry.form == Form::Method;
+  const auto define = [&](auto& scope, auto function, const auto&... slots) {
+    scope.def(name.c_str(), function, slots..., nb::sig(signature.c_str()), entry.doc.c_str());
+  };
+  const auto slot = [&](size_t k) {
+    return nb::arg(k < entry.parameters.size() ? entry.parameters[k].name.c_str() : nullptr).none() =
+               nb::handle(Py_NotImplemented);
+  };
+  using H = nb::handle;
+  const auto fixed = [call](H a, H b, H c, H d, H e, H f) { return call({a, b, c, d, e, f}); };
+  const auto gathering = [call](const nb::args& plain, const nb::kwargs& named) {
+    return call_gathering(call, plain, named);
+  };
+  const Takes last = entry.parameters.back().takes;
+  if (entry.form == Form::Property)
+    tensor.def_prop_ro(
+        name.c_str(), [call](H x) { return call({x}); }, nb::sig(signature.c_str()), entry.doc.c_str());
+  else if (is_method && last == Takes::One)
+    define(tensor, fixed, slot(1), slot(2), slot(3), slot(4), slot(5));
+  else if (last == Takes::One)
+    define(module, fixed, slot(0), slot(1), slot(2), slot(3), slot(4), slot(5));
+  else if (is_method && last == Takes::Rest && entry.parameters.size() == 2)
+    define(tensor, [call](H x, const nb::args& rest) { return call({x, rest}); });
+  else if (is_method)
+    define(tensor, gathering);
+  else
+    define(module, gathering);
+}
+
+}  // namespace
+
+void bind_operations(nb::module_& module, TensorClass& tensor) {
+  using namespace nb::literals;
+  nb::list listed;
+  for (const Entry& entry : entries()) {
+    // A method that has been bound by hand stays.
+    if (entry.form == Form::Function || !nb::hasattr(tensor, entry.name.c_str()))
+      bind_entry(module, tensor, entry);
+    listed.append(nb::make_tuple(std::string(entry.group), entry.usage, entry.doc));
+  }
+  module.attr("_ENTRIES") = listed;
+  module
+      .def("_constant", [](DType dtype, const Dims& shape,
+                           nb::handle numbers) { return constant(dtype, shape, each(numbers, to_scalar)); })
       .def("_empty",
            [](DType dtype, const Dims& shape, Device device) {
              return run_on(device, [&] { return Tensor::empty(dtype, shape, device); });
            })
       .def("input", Tensor::input, "dtype"_a, "shape"_a, "device"_a = "cpu",
            "A shape and a type with no data, to `dump` or `prepare` with.");
-}
-
-void bind_shapes(TensorClass& tensor) {
-  tensor
-      .def(
-          "reshape", [](X x, const nb::args& shape) { return x.reshape(to_dims(shape)); },
-          nb::sig("def reshape(self, *shape: tvjit._types.Ints) -> Tensor"),
-          "The same elements under other extents, one of which may be -1.")
-      .def(
-          "flatten", [](X x) { return x.flatten().astype(x.dtype()); },
-          "The elements in row-major order, as a value. `reshape(-1)` gives a view where it can.")
-      .def(
-          "squeeze", [](X x, MaybeDims axis) { return axis ? x.squeeze(*axis) : x.squeeze(); },
-          "axis"_a = nb::none(), "Drops the given axes of extent 1, or all of them.")
-      .def(
-          "unsqueeze", [](X x, const Dims& axis) { return x.unsqueeze(axis); }, "axis"_a,
-          "Adds axes of extent 1, at these places of the result.")
-      .def(
-          "broadcast_to", [](X x, const nb::args& shape) { return x.broadcast_to(to_dims(shape)); },
-          nb::sig("def broadcast_to(self, *shape: tvjit._types.Ints) -> Tensor"),
-          "Stretches axes of extent 1, and adds leading ones.")
-      .def("rearrange", rearrange,
-           nb::sig("def rearrange(self, pattern: str, /, **sizes: typing.SupportsIndex) -> Tensor"),
-           "An einops pattern, such as 'b (h p) w -> b h (w p)', with the extents that it cannot infer.");
-}
-
-void bind_axis_orders(TensorClass& tensor) {
-  tensor
-      .def(
-          "permute", [](X x, const nb::args& axes) { return x.permute(to_dims(axes)); },
-          nb::sig("def permute(self, *axes: tvjit._types.Ints) -> Tensor"), "Reorders all axes.")
-      .def(
-          "transpose",
-          [](X x, const nb::args& axes, const nb::kwargs& named) {
-            if (axes.size() == 2 && named.empty()) return x.transpose(to_axis(axes[0]), to_axis(axes[1]));
-            if (axes.size() + named.size() != 2 || !named.contains("b") ||
-                (axes.empty() && !named.contains("a")))
-              throw TypeError("transpose(a, b) swaps two axes; to reorder more, use permute, T or mT");
-            return x.transpose(to_axis(axes.empty() ? nb::object(named["a"]) : nb::borrow(axes[0])),
-                               to_axis(named["b"]));
-          },
-          nb::sig("def transpose(self, a: typing.SupportsIndex, b: typing.SupportsIndex) -> Tensor"),
-          "Swaps two axes.")
-      .def_prop_ro("T", &Tensor::T, nb::rv_policy::move, "All axes in reverse order.")
-      .def_prop_ro("mT", &Tensor::mT, nb::rv_policy::move, "The last two axes swapped.")
-      .def(
-          "moveaxis",
-          [](X x, const Dims& source, const Dims& destination) { return x.moveaxis(source, destination); },
-          "source"_a, "destination"_a, "Moves axes to new places. The others keep their order.");
-}
-
-void bind_walks(TensorClass& tensor) {
-  tensor
-      .def(
-          "flip", [](X x, MaybeDims axis) { return axis ? x.flip(*axis) : x.flip(); }, "axis"_a = nb::none(),
-          "Reverses the given axes, or all of them.")
-      .def(
-          "narrow",
-          [](X x, Axis axis, const Operand& start, Integer length) { return x.narrow(axis, start, length); },
-          "axis"_a, "start"_a, "length"_a,
-          "`length` elements from `start`, which may be a run-time number. They must lie inside the axis.")
-      .def(
-          "diagonal", [](X x, Integer offset, Axis a, Axis b) { return x.diagonal(offset, a, b); },
-          "offset"_a = 0, "axis1"_a = 0, "axis2"_a = 1, "The diagonal of two axes, as the last axis.")
-      .def(
-          "windows", [](X x, Axis axis, Integer size, Integer step) { return x.windows(axis, size, step); },
-          "axis"_a, "size"_a, "step"_a = 1,
-          "Sliding windows along `axis`. The position inside a window is a new last axis.")
-      .def(
-          "tile", [](X x, const nb::args& counts) { return x.tile(to_dims(counts)); },
-          nb::sig("def tile(self, *counts: tvjit._types.Ints) -> Tensor"),
-          "Repeats the whole tensor along each axis.")
-      .def(
-          "repeat", [](X x, const Dims& count, std::optional<int> axis) { return x.repeat(count, axis); },
-          "count"_a, "axis"_a = nb::none(),
-          "Repeats each element along `axis`, or along the flattened tensor. `count` may list one for each.")
-      .def(
-          "as_strided",
-          [](X x, const Dims& shape, const Dims& strides, Integer offset) {
-            return x.as_strided(shape, strides, offset);
-          },
-          "shape"_a, "strides"_a, "offset"_a = 0,
-          "Strides and offset count elements of the row-major flattening, and must stay inside it.");
-}
-
-void bind_pieces(nb::module_& module, TensorClass& tensor) {
-  tensor
-      .def(
-          "pad",
-          [](X x, ArrayLike widths, std::string_view mode, Scalar value) {
-            return x.pad(widths_of(widths), to_mode<PadMode>(mode, kPadModes), value);
-          },
-          "widths"_a, "mode"_a = "constant", "value"_a = 0,
-          "Adds (before, after) elements to each axis. The modes are constant, edge, reflect, symmetric and "
-          "wrap.")
-      .def("roll", roll, "shift"_a, "axis"_a = nb::none(),
-           "Shifts along the given axes, or along the flattened tensor. What leaves one end enters the "
-           "other.");
-  module
-      .def("concat", concatenate, "parts"_a, "axis"_a.none() = 0,
-           "Joins tensors along an axis that they have.")
-      .def(
-          "stack", [](const std::vector<Tensor>& parts, Axis axis) { return stack(parts, axis); }, "parts"_a,
-          "axis"_a = 0, "Joins tensors of one shape along a new axis.");
-}
-
-}  // namespace
-
-void bind_operations(nb::module_& module, TensorClass& tensor) {
-  bind_sources(module);
-  bind_shapes(tensor);
-  bind_axis_orders(tensor);
-  bind_walks(tensor);
-  bind_pieces(module, tensor);
-  tensor
-      .def(
-          "astype", [](X x, DType dtype) { return like(x, x.astype(dtype)); }, "dtype"_a,
-          "Casts the elements. A float saturates when it becomes an integer, and NaN gives 0.")
-      .def("bitcast", &Tensor::bitcast, "dtype"_a,
-           "The same bytes as another type. A change of width rescales the last axis.");
 }
 
 }  // namespace tvjit::python

@@ -4,7 +4,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "compiler/support/fail.h"
-#include "runtime/frontends/tv/builtins.h"
+#include "tvjit/registry.h"
 
 namespace tvjit::program {
 namespace {
@@ -43,12 +43,9 @@ constexpr Foreign kForeign[] = {
     {"unflatten", "x.reshape(*shape)"},
     {"ravel", "x.flatten()"},
     {"transpose", "x.permute(*axes), or x.transpose(a, b) to swap two axes"},
-    {"permute_dims", "x.permute(*axes)"},
     {"swapaxes swapdims", "x.transpose(a, b)"},
     {"t", "x.T"},
-    {"matrix_transpose", "x.mT"},
     {"movedim", "x.moveaxis(source, destination)"},
-    {"expand_dims", "x.unsqueeze(axis)"},
     {"expand expand_as", "x.broadcast_to(*shape)"},
     {"flipud", "x.flip(0)"},
     {"fliplr", "x.flip(1)"},
@@ -56,12 +53,14 @@ constexpr Foreign kForeign[] = {
     {"diag", "x.diagonal()"},
     {"unfold sliding_window_view", "x.windows(axis, size, step)"},
     {"repeat_interleave", "x.repeat(count, axis)"},
-    {"narrow select split chunk unbind", "a subscript, such as x[:, 2:5]"},
+    {"select chunk", "a subscript, such as x[:, 2:5]"},
+    {"unbind", "x.unstack(axis)"},
     {"cat concatenate hstack vstack", "concat(parts, axis)"},
     {"index_select embedding", "x.take(index, axis)"},
     {"gather take_along_dim", "x.take_along_axis(index, axis)"},
-    {"index_copy index_copy_ index_put index_put_ scatter scatter_", "x.put(index, values, axis)"},
-    {"index_add index_add_ scatter_add scatter_add_", "x.put_add(index, values, axis)"},
+    {"index_copy index_copy_ index_put index_put_ scatter scatter_ put_in_place",
+     "x.put(index, values, axis)"},
+    {"index_add index_add_ scatter_add scatter_add_ put_add_in_place", "x.put_add(index, values, axis)"},
     {"to type type_as", "x.astype(dtype)"},
     {"contiguous ascontiguousarray clone copy detach", "x alone: outputs are always row-major copies"},
     {"size numel len", "x.shape"},
@@ -89,15 +88,15 @@ bool lists(std::string_view words, std::string_view word) {
 
 /// Each name in the language, and how it is used.
 std::vector<std::pair<std::string_view, std::string>> vocabulary() {
-  std::vector<std::pair<std::string_view, std::string>> words{
-      {"input", "input(dtype, shape)"}, {"output", "output(x)"}, {"inf", "inf"}, {"nan", "nan"}};
-  for (const Method& row : methods())
-    words.emplace_back(row.name, format("x.{0}({1})", row.name, row.signature));
-  for (const Attribute& row : attributes()) words.emplace_back(row.name, format("x.{0}", row.name));
-  for (const Builtin& row : builtins())
-    words.emplace_back(row.name, format("{0}({1})", row.name, row.signature));
-  for (const OpInfo& row : kOps)
-    words.emplace_back(row.name, format("{0}({1})", row.name, signature_of(row)));
+  std::vector<std::pair<std::string_view, std::string>> words{{"input", "input(dtype, shape)"},
+                                                              {"output", "output(x)"},
+                                                              {"inf", "inf"},
+                                                              {"nan", "nan"},
+                                                              {"shape", "x.shape"},
+                                                              {"ndim", "x.ndim"},
+                                                              {"dtype", "x.dtype"}};
+  for (const registry::Entry& entry : registry::entries())
+    if (entry.gives != registry::Gives::Nothing) words.emplace_back(entry.name, entry.usage);
   for (const DTypeInfo& row : kDTypes) words.emplace_back(row.name, row.name);
   return words;
 }
@@ -127,14 +126,6 @@ std::string spelling_advice(std::string_view name, llvm::ArrayRef<llvm::StringRe
     advice = format("; did you mean {0}?", usage);
   }
   return advice;
-}
-
-std::string_view call_advice(std::string_view operation) {
-  if (operation == "transpose") return " and swaps two axes; see also permute(*axes), T and mT";
-  if (operation == "flatten") return "; to join some of the axes, use reshape";
-  if (operation == "repeat") return ", as in NumPy; PyTorch's repeat is tile";
-  if (operation == "flip") return "; for several axes, give a list";
-  return "";
 }
 
 }  // namespace tvjit::program

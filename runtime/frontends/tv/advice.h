@@ -15,7 +15,4 @@ bool is_module(std::string_view name);
 /// What to write in place of `name`, which does not exist where it was used.
 std::string spelling_advice(std::string_view name, llvm::ArrayRef<llvm::StringRef> variables = {});
 
-/// How `operation` differs from its namesakes, for a call with the wrong arguments.
-std::string_view call_advice(std::string_view operation);
-
 }  // namespace tvjit::program

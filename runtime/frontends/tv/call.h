@@ -1,12 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include <llvm/ADT/SmallVector.h>
 
 #include "runtime/frontends/tv/value.h"
+#include "tvjit/registry.h"
 
 namespace tvjit::program {
 
@@ -16,20 +16,19 @@ struct Given {
   std::string_view keyword = {};
 };
 
-/// Arguments, matched to the parameters of a signature in Python's form, such as "index, axis=None". `*name`
-/// becomes a list, whether it is given as `f(2, 3)` or as `f([2, 3])`.
-class Arguments {
- public:
+/// Arguments, matched to the parameters of `entry` as Python would. Those of `*name` become a list, whether
+/// they are given as `f(2, 3)` or as `f([2, 3])`.
+struct Matched {
   /// Throws TypeError if they do not match.
-  Arguments(std::string_view operation, std::string_view signature, llvm::ArrayRef<Given> given);
+  Matched(const registry::Entry& entry, llvm::ArrayRef<Given> given);
 
-  const Argument& operator[](size_t parameter) const { return bound_[parameter]; }
+  /// One for each parameter, and empty where its default applies.
+  llvm::SmallVector<std::optional<Argument>, 6> arguments;
   /// Those that `**name` took, each with its keyword as its role.
-  [[nodiscard]] llvm::ArrayRef<Argument> keywords() const { return keywords_; }
-
- private:
-  llvm::SmallVector<Argument, 5> bound_;
-  std::vector<Argument> keywords_;
+  std::vector<Argument> keywords;
 };
+
+/// Runs an operation. The tensor before the dot is the first of `given`.
+registry::Results call_entry(const registry::Entry& entry, llvm::ArrayRef<Given> given);
 
 }  // namespace tvjit::program

@@ -1,10 +1,13 @@
 #include "runtime/frontends/tv/interpreter.h"
 
+#include <limits>
+
 #include <llvm/ADT/StringMap.h>
 
 #include "runtime/frontends/tv/advice.h"
-#include "runtime/frontends/tv/builtins.h"
+#include "runtime/frontends/tv/call.h"
 #include "runtime/frontends/tv/operators.h"
+#include "runtime/ops/row.h"
 
 namespace tvjit::program {
 namespace {
@@ -33,6 +36,31 @@ std::optional<ValueRange> range_of(const Argument& values, DType type) {
     fail<OverflowError>("input: {0} cannot take values from {1} to {2}", type, to_string(least),
                         to_string(most));
   return ValueRange{values.with(least).scalar(), values.with(most).scalar()};
+}
+
+/// A type, `True`, `False`, `inf` or `nan`.
+std::optional<Value> predefined(std::string_view name) {
+  if (const std::optional<DType> type = find_dtype(name)) return *type;
+  if (name == "True" || name == "False") return name == "True";
+  if (name == "inf") return std::numeric_limits<double>::infinity();
+  if (name == "nan") return std::numeric_limits<double>::quiet_NaN();
+  return std::nullopt;
+}
+
+template <class Item, class Range>
+Value tuple_of(const Range& range) {
+  std::vector<Value> items;
+  for (const auto& item : range) items.emplace_back(Item{item});
+  return make_sequence(Sequence::Kind::Tuple, std::move(items));
+}
+
+/// What the operation `name` gives, if there is one. A program changes nothing in place.
+std::optional<Value> operate(registry::Form form, std::string_view name, llvm::ArrayRef<Given> given) {
+  const registry::Entry* entry = registry::find(form, name);
+  if (!entry || entry->gives == registry::Gives::Nothing) return std::nullopt;
+  registry::Results results = call_entry(*entry, given);
+  if (auto* tensor = std::get_if<Tensor>(&results)) return std::move(*tensor);
+  return tuple_of<Tensor>(std::get<std::vector<Tensor>>(results));
 }
 
 class Interpreter {
@@ -131,22 +159,19 @@ class Interpreter {
   void call(std::string_view name, int count) {
     if (name == "output") return output(count);
     const std::vector<Given> given = pop_items(count);
-    if (name == "input") return input(Arguments(name, "dtype, shape, values=None", given));
-    if (const Builtin* builtin = find_row(builtins(), name))
-      return push(builtin->call(Arguments(name, builtin->signature, given)));
-    const OpInfo* op = find_row(kOps, name);
-    if (!op) fail("there is no function {0}{1}", text::quote(name), spelling_advice(name));
-    const Arguments arguments(name, signature_of(*op), given);
-    llvm::SmallVector<Value, 3> operands;
-    for (int k = 0; k < op->arity; ++k) operands.push_back(arguments[k].value);
-    push(elementwise(op->op, operands));
+    if (name == "input") return input(given);
+    std::optional<Value> result = operate(registry::Form::Function, name, given);
+    if (!result) fail("there is no function {0}{1}", text::quote(name), spelling_advice(name));
+    push(std::move(*result));
   }
 
-  void input(const Arguments& arguments) {
+  void input(llvm::ArrayRef<Given> given) {
+    const registry::Entry entry = registry::spelled("input(dtype, shape, values=None)");
+    const auto arguments = Matched(entry, given).arguments;
     const int position = static_cast<int>(trace_.inputs.size());
-    const DType type = arguments[0].dtype();
-    const Tensor tensor = inputs_.empty() ? Tensor::input(type, arguments[1].integers()) : inputs_[position];
-    trace_.inputs.push_back({tensor, "", range_of(arguments[2], type)});
+    const DType type = arguments[0]->dtype();
+    const Tensor tensor = inputs_.empty() ? Tensor::input(type, arguments[1]->integers()) : inputs_[position];
+    trace_.inputs.push_back({tensor, "", arguments[2] ? range_of(*arguments[2], type) : std::nullopt});
     push(tensor);
     stack_.back().input = position;
   }
@@ -154,7 +179,8 @@ class Interpreter {
   void output(int count) {
     std::vector<std::string_view> names;
     for (const Entry& entry : llvm::ArrayRef(stack_).take_back(count)) names.push_back(entry.name);
-    const std::vector<Argument> tensors = Arguments("output", "*tensors", pop_items(count))[0].items();
+    const registry::Entry entry = registry::spelled("output(*tensors)");
+    const std::vector<Argument> tensors = Matched(entry, pop_items(count)).arguments[0]->items();
     if (tensors.empty()) fail<TypeError>("output: give at least one tensor");
     for (auto [position, tensor] : llvm::enumerate(tensors))
       trace_.outputs.push_back(
@@ -168,19 +194,26 @@ class Interpreter {
          object.as<Tensor>() ? spelling_advice(name) : "");
   }
 
-  Value call_method(std::string_view name, const std::vector<Given>& given) {
+  Value call_method(std::string_view name, std::vector<Given> given) {
     const Value object = pop();
-    const Method* method = find_row(methods(), name);
-    if (!object.as<Tensor>() || !method) refuse_member(object, "method", name);
-    return method->call(*object.as<Tensor>(), Arguments(name, method->signature, given));
+    given.insert(given.begin(), {object});
+    if (object.as<Tensor>())
+      if (std::optional<Value> result = operate(registry::Form::Method, name, given))
+        return std::move(*result);
+    refuse_member(object, "method", name);
   }
 
   Value attribute(std::string_view name) {
     const Value object = pop();
     if (object.as<Module>() && is_module(name)) return Module{};
-    const Attribute* found = find_row(attributes(), name);
-    if (!object.as<Tensor>() || !found) refuse_member(object, "attribute", name);
-    return found->get(*object.as<Tensor>());
+    if (const auto* x = object.as<Tensor>()) {
+      if (name == "shape") return tuple_of<Wide>(x->shape());
+      if (name == "ndim") return Wide{x->rank()};
+      if (name == "dtype") return x->dtype();
+      if (std::optional<Value> result = operate(registry::Form::Property, name, Given{object}))
+        return std::move(*result);
+    }
+    refuse_member(object, "attribute", name);
   }
 
   void assign(std::string_view name) {

@@ -18,6 +18,13 @@ Op op_of(std::string_view symbol, int arity) {
       ->op;
 }
 
+Tensor elementwise(Op op, llvm::ArrayRef<Value> operands) {
+  llvm::SmallVector<Operand, 2> converted;
+  for (const Value& value : operands)
+    converted.push_back(Argument{value, info_of(op).name, "operand"}.operand());
+  return tvjit::apply(op, converted);
+}
+
 Value join(const Sequence& a, const Sequence& b) {
   std::vector<Value> items = a.items;
   llvm::append_range(items, b.items);
@@ -99,16 +106,6 @@ Value subscript(const Value& object, const Value& key) {
   if (index < -size || index >= size)
     fail<IndexError>("index {0} is out of range for {1} of {2} items", index, object.description(), size);
   return list->items[floor_mod(index, size)];
-}
-
-Tensor elementwise(Op op, llvm::ArrayRef<Value> operands) {
-  const bool are_numbers = llvm::all_of(operands, [](const Value& value) { return value.is_number(); });
-  llvm::SmallVector<Operand, 3> converted;
-  for (const Value& value : operands) {
-    const Argument argument{value, info_of(op).name, "operand"};
-    converted.push_back(are_numbers ? Operand(argument.tensor()) : argument.operand());
-  }
-  return tvjit::apply(op, converted);
 }
 
 }  // namespace tvjit::program

@@ -125,14 +125,6 @@ std::vector<Argument> Argument::items() const {
 
 std::string_view Argument::string() const { return expect<std::string_view>(*this, "a string"); }
 
-int Argument::choice(llvm::ArrayRef<std::string_view> names) const {
-  const auto* found = std::ranges::find(names, string());
-  if (found == names.end())
-    fail("{0}: `{1}` must be one of '{2}', but is {3}", operation, role, llvm::join(names, "', '"),
-         text::quote(string()));
-  return static_cast<int>(found - names.begin());
-}
-
 DType Argument::dtype() const { return expect<DType>(*this, "a type, such as f32 or i64"); }
 
 Scalar Argument::scalar() const {

@@ -69,15 +69,10 @@ struct Argument {
   [[nodiscard]] Wide wide() const;
   [[nodiscard]] int64_t integer() const;
   [[nodiscard]] int axis() const;
-  [[nodiscard]] std::optional<int> optional_axis() const {
-    return is_none() ? std::nullopt : std::optional(axis());
-  }
   /// A list of integers, or one alone.
   [[nodiscard]] Dims integers() const;
   [[nodiscard]] std::vector<Argument> items() const;
   [[nodiscard]] std::string_view string() const;
-  /// The position of a string among `names`.
-  [[nodiscard]] int choice(llvm::ArrayRef<std::string_view> names) const;
   [[nodiscard]] DType dtype() const;
   [[nodiscard]] Scalar scalar() const;
   /// A number or nested lists of them become a constant, of the type that NumPy infers if none is given.

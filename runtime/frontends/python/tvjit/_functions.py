@@ -1,8 +1,9 @@
-"""Sources, and the array API standard's names for the methods of Tensor."""
+"""The functions whose parameters in the array API standard are not those of the registry of operations."""
 
 from __future__ import annotations
 
 import builtins
+import copyreg
 import functools
 from collections.abc import Iterable
 from typing import Any, overload
@@ -14,11 +15,17 @@ from tvjit._interop import asarray
 from tvjit._types import ArrayLike, DeviceLike, DTypeLike, Ints
 
 __all__ = [
-    "arange", "astype", "broadcast_arrays", "broadcast_to", "clip", "dump", "empty", "empty_like",
-    "expand_dims", "flip", "full", "full_like", "matrix_transpose", "moveaxis", "ones", "ones_like",
-    "permute_dims", "repeat", "reshape", "result_type", "roll", "squeeze", "take", "take_along_axis", "tile",
-    "unstack", "zeros", "zeros_like",
+    "arange", "astype", "clip", "dump", "empty", "empty_like", "full", "full_like", "ones", "ones_like",
+    "reshape", "result_type", "zeros", "zeros_like",
 ]  # fmt: skip
+
+# A function of the compiled module pickles by its name, as one written in Python does.
+copyreg.pickle(type(_core.flip), lambda function: function.__name__)
+
+
+def __getattr__(name: str) -> Any:
+    """Pickles may name `flip` and the other functions of the registry as members of this module."""
+    return getattr(_core, name)
 
 
 def _placed(tensor: Tensor, device: DeviceLike | None) -> Tensor:
@@ -38,7 +45,7 @@ def arange(
     start, stop = (0, start) if stop is None else (start, stop)
     if dtype is None:
         dtype = _dtypes.i64 if all(hasattr(x, "__index__") for x in (start, stop, step)) else _dtypes.f64
-    return _placed(_core._arange(start, stop, step, dtype), device)
+    return _placed(_core._arange((start, stop, step), dtype), device)
 
 
 def _full(
@@ -119,78 +126,6 @@ def reshape(x: ArrayLike, /, shape: Ints, *, copy: bool | None = None) -> Tensor
     return reshaped.copy() if copy else reshaped
 
 
-def permute_dims(x: ArrayLike, /, axes: Ints) -> Tensor:
-    """As `Tensor.permute`."""
-    return asarray(x).permute(axes)
-
-
-def matrix_transpose(x: ArrayLike, /) -> Tensor:
-    """As `Tensor.mT`."""
-    return asarray(x).mT
-
-
-def moveaxis(x: ArrayLike, source: Ints, destination: Ints, /) -> Tensor:
-    """As `Tensor.moveaxis`."""
-    return asarray(x).moveaxis(source, destination)
-
-
-def squeeze(x: ArrayLike, /, axis: Ints | None = None) -> Tensor:
-    """As `Tensor.squeeze`."""
-    return asarray(x).squeeze(axis)
-
-
-def expand_dims(x: ArrayLike, /, axis: Ints = 0) -> Tensor:
-    """As `Tensor.unsqueeze`."""
-    return asarray(x).unsqueeze(axis)
-
-
-def broadcast_to(x: ArrayLike, /, shape: Ints) -> Tensor:
-    """As `Tensor.broadcast_to`."""
-    return asarray(x).broadcast_to(shape)
-
-
-def broadcast_arrays(*arrays: ArrayLike) -> tuple[Tensor, ...]:
-    """Each of `arrays`, broadcast to their common shape."""
-    tensors = [asarray(x) for x in arrays]
-    shape = functools.reduce(_core.add, (zeros(x.shape) for x in tensors), zeros(())).shape
-    return tuple(x.broadcast_to(shape) for x in tensors)
-
-
-def flip(x: ArrayLike, /, axis: Ints | None = None) -> Tensor:
-    """As `Tensor.flip`."""
-    return asarray(x).flip(axis)
-
-
-def roll(x: ArrayLike, /, shift: Ints, axis: Ints | None = None) -> Tensor:
-    """As `Tensor.roll`."""
-    return asarray(x).roll(shift, axis)
-
-
-def tile(x: ArrayLike, repetitions: Ints, /) -> Tensor:
-    """As `Tensor.tile`."""
-    return asarray(x).tile(repetitions)
-
-
-def repeat(x: ArrayLike, repeats: Ints, /, axis: int | None = None) -> Tensor:
-    """As `Tensor.repeat`."""
-    return asarray(x).repeat(repeats, axis)
-
-
-def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Tensor, ...]:
-    """The slices of `x` along `axis`, as views."""
-    return tuple(asarray(x).moveaxis(axis, 0))
-
-
-def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None, mode: str = "raise") -> Tensor:
-    """As `Tensor.take`."""
-    return asarray(x).take(indices, axis, mode)
-
-
-def take_along_axis(x: ArrayLike, indices: ArrayLike, /, axis: int | None = -1) -> Tensor:
-    """As `Tensor.take_along_axis`."""
-    return asarray(x).take_along_axis(indices, axis)
-
-
 def astype(
     x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike | None = None
 ) -> Tensor:
@@ -200,18 +135,7 @@ def astype(
 
 def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Tensor:
     """`minimum(maximum(x, min), max)`. A bound that is None does not bind."""
-    if min is not None and max is not None:
-        return _core._clip(x, min, max)
-    x = asarray(x)
-    bound = max if min is None else min
-    if type(bound) is int and x.dtype.name.startswith(("int", "uint")):
-        # A bound that the type cannot hold does not bind.
-        ends = numpy().iinfo(x.dtype.dtype)
-        if bound >= ends.max if min is None else bound <= ends.min:
-            bound = None
-    if bound is None:
-        return +x
-    return _core.minimum(x, bound) if min is None else _core.maximum(x, bound)
+    return _core._clip(x, min, max)
 
 
 def result_type(*arrays_and_dtypes: ArrayLike | DTypeLike) -> DType:
