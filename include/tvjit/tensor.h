@@ -118,6 +118,9 @@ class TVJIT_API Tensor {
   /// `length` elements from `start`, which must all lie inside the axis. The start may be a tensor of rank 0,
   /// and the result then cannot be written.
   [[nodiscard]] Tensor narrow(int axis, const Operand& start, int64_t length) const;
+  /// Views of equal parts of `axis`, or of the parts between the given positions.
+  [[nodiscard]] std::vector<Tensor> split(int64_t sections, int axis = 0) const;
+  [[nodiscard]] std::vector<Tensor> split(const Dims& positions, int axis = 0) const;
   /// One view for each position along `axis`, without that axis.
   [[nodiscard]] std::vector<Tensor> unstack(int axis = 0) const;
   /// Any tensor can be reshaped, and nothing is copied. One extent may be -1.

@@ -140,6 +140,25 @@ Tensor Tensor::slice(int axis, Slice range) const {
   return record(basic.finish(), *this);
 }
 
+std::vector<Tensor> Tensor::split(int64_t sections, int axis) const {
+  const int64_t extent = shape()[checked_axis("split", axis, rank())];
+  if (sections < 1 || extent % sections != 0)
+    fail("split: an axis of extent {0} has no {1} equal parts; list the positions to cut at", extent,
+         sections);
+  std::vector<Tensor> parts = places_for("split", sections);
+  const int64_t length = extent / sections;
+  for (int64_t k = 0; k < sections; ++k) parts[k] = slice(axis, {k * length, (k + 1) * length});
+  return parts;
+}
+
+std::vector<Tensor> Tensor::split(const Dims& positions, int axis) const {
+  axis = checked_axis("split", axis, rank());
+  std::vector<Tensor> parts = places_for("split", positions.size() + 1);
+  for (int k = 0; k <= positions.size(); ++k)
+    parts[k] = slice(axis, {k == 0 ? 0 : positions[k - 1], k == positions.size() ? INT64_MAX : positions[k]});
+  return parts;
+}
+
 std::vector<Tensor> Tensor::unstack(int axis) const {
   const Tensor moved = moveaxis(checked_axis("unstack", axis, rank()), 0);
   std::vector<Tensor> parts = places_for("unstack", moved.shape()[0]);

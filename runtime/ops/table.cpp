@@ -49,6 +49,12 @@ std::vector<Row> other_views() {
   return {
       {"x.narrow(axis, start, length)", &Tensor::narrow,
        "`length` elements from `start`, which may be a tensor of rank 0. They must lie inside the axis."},
+      {"x.split(indices_or_sections, axis=0) | split",
+       [](X x, const Counts& cuts, int axis) {
+         return std::visit([&](const auto& at) { return x.split(at, axis); }, cuts);
+       },
+       "Views of a number of equal parts of `axis`, or of the parts between a list of positions.",
+       "it is NumPy's, where PyTorch's takes the lengths of the parts"},
       {"x.diagonal(offset=0, axis1=0, axis2=1)", &Tensor::diagonal,
        "The diagonal of two axes, as the last axis."},
       {"x.windows(axis, size, step=1)", &Tensor::windows,

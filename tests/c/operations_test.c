@@ -106,6 +106,10 @@ void test_by_name(tvjit_device device) {
   OK(tvjit_call("unstack", &x, 1, parts, 3));
   for (int k = 0; k < 3; ++k) EXPECT(DO(flatten, keep(parts[k])), D(1), k);
 
+  OK(tvjit_call("split", ARGS(x, {.kind = TVJIT_ARG_INTEGERS, .integers = D(1)}), parts, 2));
+  EXPECT(keep(parts[0]), D(1), 0);
+  EXPECT(keep(parts[1]), D(2), 1, 2);
+
   FAILS(tvjit_call("put_in_place", ARGS(x, one, {.operand = tvjit_int(9)}), parts, 1), TVJIT_VALUE_ERROR,
         "0 results");
   OK(tvjit_call("put_add_in_place", ARGS(x, one, {.operand = tvjit_int(7)}), NULL, 0));

@@ -170,6 +170,9 @@ A = np.arange(6, dtype=np.int16).reshape(2, 1, 3)
     xp.repeat(x, np.array([2, 0, 1]), axis=2)
     xp.unstack(x, axis=2)[1]
     xp.unstack(x[0, 0])[1]
+    xp.split(x, 2)[1]
+    xp.split(x, [2], axis=-1)[0]
+    xp.split(x, np.array([1, 2]), 2)[2]
     xp.broadcast_to(x, shape=(2, 2, 3))
     xp.broadcast_arrays([1, 2])[0]
     xp.flip([1, 2])
@@ -254,6 +257,8 @@ def test_sources_as_tv_spells_them():
         (lambda x: x.flip(0, 1), TypeError, "too many.*give a list"),
         (lambda x: x.flip(dim=0), TypeError, r"flip\(self, axis"),
         (lambda x: x.astype(None), TypeError, "`dtype` cannot be None"),
+        (lambda x: x.split(2, -1), ValueError, "no 2 equal parts"),
+        (lambda x: x.split(0), ValueError, "no 0 equal parts"),
         (lambda x: x.rearrange(), TypeError, r"x.rearrange\(pattern"),
         (lambda x: x.pad(1, 2), TypeError, "str"),
         (lambda x: x.pad([(1, 2, 3)]), ValueError, "not a pair"),

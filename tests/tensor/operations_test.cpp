@@ -54,6 +54,14 @@ TEST_P(OnEveryDevice, SomeOperationsGiveSeveralViews) {
   EXPECT_THROW(broadcast_arrays({x, x.T()}), ValueError);
 }
 
+TEST_P(OnEveryDevice, SplitTakesACountOrPositions) {
+  const Tensor x = counting({6});
+  EXPECT_EQ(ints(x.split(2)[1]), Ints({3, 4, 5}));
+  EXPECT_EQ(ints(x.split(Dims{2})[1]), Ints({2, 3, 4, 5}));
+  x.split(3)[1].assign(9);
+  EXPECT_EQ(ints(x), Ints({0, 1, 9, 9, 4, 5}));
+}
+
 TEST_P(OnEveryDevice, EveryTypeMoves) {
   for (const DTypeInfo& type : kDTypes) {
     std::vector<uint8_t> bytes(6 * static_cast<size_t>(type.size)), moved(bytes.size()), expected;
