@@ -150,6 +150,7 @@ Formula on_floats(Op op, Formula a, Formula b) {
     case Op::Abs: return a.apply(Code::Abs);
     case Op::Floor: return a.apply(Code::Floor);
     case Op::Ceil: return a.apply(Code::Ceil);
+    case Op::Trunc: return a.apply(Code::Floor).unless(a < 0, a.apply(Code::Ceil));
     case Op::Round: return a.apply(Code::RoundEven);
     case Op::Sqrt: return a.apply(Code::Sqrt);
     case Op::Exp: return a.apply(Code::Exp);

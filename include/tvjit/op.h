@@ -61,7 +61,8 @@ enum class OpCost : uint8_t {
   X(Sin, sin, "", 1, Float, Maths)                             \
   X(Cos, cos, "", 1, Float, Maths)                             \
   X(IsNan, isnan, "", 1, Test, Simple)                         \
-  X(Where, where, "", 3, Choice, Simple)
+  X(Where, where, "", 3, Choice, Simple)                       \
+  X(Trunc, trunc, "", 1, Real, Simple)
 
 /// An elementwise operation.
 enum class Op : uint8_t {

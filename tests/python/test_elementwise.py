@@ -61,7 +61,7 @@ def test_promotion_in_place(name):
 
 
 @pytest.mark.parametrize(
-    "name", "negative bitwise_invert abs floor ceil round sqrt exp log tanh sin cos isnan".split()
+    "name", "negative bitwise_invert abs floor ceil trunc round sqrt exp log tanh sin cos isnan".split()
 )
 def test_promotion_of_function(name):
     assert_same_outcomes(getattr(tvjit, name), getattr(np, name), itertools.product(ARITHMETIC))
@@ -86,6 +86,15 @@ def test_values_of_operator(device, name, data):
 def test_values_of_cast(device, a, dtype):
     with np.errstate(all="ignore"):
         assert_same(on_device(a, device).astype(dtype), tv.Array(a).astype(dtype).a)
+
+
+@pytest.mark.parametrize("dtype", [*ARITHMETIC, tv.DTYPES["bf16"]], ids=str)
+def test_trunc_has_numpys_bits(device, dtype):
+    sizes = [0.0, 0.5, 1.0, 1.5, 2.5, 100.75, 2**23 - 0.5, 2**52 - 0.5, 1e30, 1e-40, np.inf]
+    with np.errstate(all="ignore"):
+        a = np.array([*sizes, *np.negative(sizes)]).astype(dtype)
+    assert tvjit.trunc(on_device(a, device)).numpy().tobytes() == np.trunc(a).tobytes()
+    assert_same(tvjit.trunc(on_device(np.array([np.nan]), device)), [np.nan])
 
 
 def test_numpy_scalars_and_lists_follow_a_tensor_to_its_device(device):
