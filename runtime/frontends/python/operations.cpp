@@ -73,13 +73,19 @@ auto each(nb::handle items, const Convert& convert) {
   return converted;
 }
 
+[[noreturn]] void refuse(const Entry& entry, const Parameter& parameter, const char* problem) {
+  entry.refuse("`" + parameter.name + "` " + problem);
+}
+
+inline void check_given(const Entry& entry, const Parameter& parameter, nb::handle given) {
+  if (given.is(Py_NotImplemented) && parameter.fallback_text.empty()) refuse(entry, parameter, "is missing");
+  if (given.is_none() && !parameter.may_be_none) refuse(entry, parameter, "cannot be None");
+}
+
 /// `first` is the first argument, once that has been converted.
 Argument convert(const Entry& entry, const Parameter& parameter, nb::handle given, const Argument* first) {
   if (given.is(Py_NotImplemented)) return parameter.fallback;
-  if (given.is_none()) {
-    if (!parameter.may_be_none) entry.refuse("`" + parameter.name + "` cannot be None");
-    return None{};
-  }
+  if (given.is_none()) return None{};
   switch (parameter.kind) {
     case Kind::Tensor: return to_tensor(given);
     case Kind::Index: return Index{to_indices(given, tensor_in(*first))};
@@ -137,9 +143,7 @@ Finish finish_for(const Entry& entry) {
 template <size_t... K>
 nb::object run(const Entry& entry, Finish finish, const Slots& given) {
   constexpr size_t kCount = sizeof...(K);
-  for (const size_t k : {K...})
-    if (given[k].is(Py_NotImplemented) && entry.parameters[k].fallback_text.empty())
-      entry.refuse("`" + entry.parameters[k].name + "` is missing");
+  (check_given(entry, entry.parameters[K], given[K]), ...);
   if constexpr (kCount < kSlots)
     if (given[kCount] && !given[kCount].is(Py_NotImplemented)) entry.refuse("there are too many arguments");
   if (entry.op) return to_python(record_elementwise(*entry.op, std::span(given).first(kCount)));
