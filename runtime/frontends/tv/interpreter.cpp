@@ -50,6 +50,7 @@ std::optional<Value> predefined(std::string_view name) {
 template <class Item, class Range>
 Value tuple_of(const Range& range) {
   std::vector<Value> items;
+  items.reserve(range.size());
   for (const auto& item : range) items.emplace_back(Item{item});
   return make_sequence(Sequence::Kind::Tuple, std::move(items));
 }
