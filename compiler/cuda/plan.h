@@ -56,6 +56,16 @@ struct TilePlan {
   std::vector<Dims> packs;  ///< All that suit the box.
 };
 
+/// A box with folds. A team of threads takes each row, in rounds of `team * steps * pack` points.
+struct RowPlan {
+  Box box;
+  int64_t pack;   ///< Neighbouring points that a thread takes together.
+  int64_t steps;  ///< How many packs it takes in a round.
+  int64_t team;
+  /// If not, there is one round, and the row stays in registers from phase to phase.
+  bool loops;
+};
+
 /// Two blocks sum what is added to the first and the last byte of a buffer. See `without_lone_bytes`.
 struct LoneBytesPlan {
   int buffer;
@@ -63,7 +73,7 @@ struct LoneBytesPlan {
 
 /// A box, or a part of one, with a range of the blocks.
 struct Part {
-  std::variant<DirectPlan, TilePlan, LoneBytesPlan> plan;
+  std::variant<DirectPlan, TilePlan, RowPlan, LoneBytesPlan> plan;
   Expr blocks;
   int64_t shared_bytes = 0;
 };

@@ -68,6 +68,12 @@ inline constexpr int64_t kBytesInFlight = 32;
 /// What vectors must reach, as parts of the sectors that a block asks for, for a tile to have little to gain.
 inline constexpr double kLeastDistinct = 0.91, kLeastUsed = 0.7, kMostNarrow = 0.1;
 
+// The method `rows`.
+
+/// A thread takes this many packs in a round, for its loads in flight, and up to the second to keep a row in
+/// registers, as long as that is no more points than the third.
+inline constexpr int64_t kRowSteps = 4, kMostRowSteps = 8, kMostRowPoints = 32;
+
 // The size of a tile.
 
 /// Of arithmetic, unrolled in each thread. A check of an index counts as many, since it is slow to compile.

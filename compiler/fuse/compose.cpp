@@ -97,7 +97,8 @@ Expr Composer::element(int node, const Point& point) {
   }
   for (const auto& [known, value] : computed_[node])
     if (known == source) return value;
-  const Expr value = compute(graph_[node], source);
+  const Expr value =
+      graph_[node].primitive == Primitive::Reduce ? reduction(node, source) : compute(graph_[node], source);
   computed_[node].emplace_back(std::move(source), value);
   return value;
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/SetVector.h>
 
 #include "compiler/fuse/plan.h"
@@ -12,6 +13,19 @@ namespace tvjit {
 
 /// Where each node lies in memory, for the inputs and for what earlier kernels have made.
 using Placements = llvm::DenseMap<int, Placement>;
+
+/// How the Reduce nodes that are not in memory are to be composed.
+struct Folding {
+  /// Those whose blocks an earlier kernel has folded. The results have the shape `[blocks, elements]`.
+  Placements partials;
+  /// Those that become a tree of plain operations.
+  llvm::SmallDenseSet<int> unrolled;
+  /// Unless 0, the axis 0 counts this many rows of `length`, and a node that folds just those becomes a Fold.
+  int64_t rows = 0, length = 0;
+
+  /// How many terms each element of the node has left to fold.
+  [[nodiscard]] int64_t length_of(const Graph& graph, int node) const;
+};
 
 /// Which element of a node is wanted.
 struct Point {
@@ -56,6 +70,21 @@ class Composer {
   /// In words, from the start of the buffer.
   Expr offset_in(const Placement& placement, const Point& point);
 
+  /// The term at `position` in the fold that gives the element of the Reduce `node` at `point`.
+  Expr term(int node, const Point& point, Expr position);
+  /// The tree of `count` terms from `first`.
+  Expr unroll(int node, const Point& point, Expr first, int64_t count);
+  /// A Fold of the terms at `position`, which runs along the axis 1.
+  Expr fold(int node, const Point& point, Expr position);
+  /// Those since the last call.
+  std::vector<Fold> take_folds() { return std::exchange(folds_, {}); }
+  /// Makes the Reduce nodes of the folds that an index under `roots` depends on missing.
+  void refuse_folded_indices(llvm::ArrayRef<Expr> roots);
+  /// The Reduce nodes that it could not compose, once for each point. What it gave for them has no meaning.
+  [[nodiscard]] llvm::ArrayRef<int> missing() const { return missing_; }
+
+  Folding folding;
+
   /// Adds a check of all the indices that `check` is one of, after those that they need themselves.
   void check_all(Check check);
 
@@ -77,6 +106,7 @@ class Composer {
   Expr constant_pad(const GraphNode& node, const Point& point);
   Expr concatenation(const GraphNode& node, const Point& point);
   Expr gather(const GraphNode& node, const Point& point);
+  Expr reduction(int node, const Point& point);
   Expr reinterpretation(const GraphNode& node, const Point& point);
   Expr coordinate(int indices, Expr index, Expr extent, IndexMode mode, Expr guard);
   Point index_point(const GraphNode& node, const Point& point);
@@ -90,6 +120,8 @@ class Composer {
   std::vector<Read> reads_;
   llvm::SmallVector<Check, 2> checks_;
   llvm::SmallVector<int, 16> nodes_;
+  std::vector<Fold> folds_;
+  llvm::SmallVector<int, 4> folded_nodes_, missing_;
   llvm::DenseMap<int, std::vector<std::pair<Point, Expr>>> computed_;
 };
 

@@ -65,11 +65,14 @@ bool needs_wide_indices(const Nest& nest) {
 
 }  // namespace
 
-NestBuilder::NestBuilder(const Graph& graph, const Placements& placements, const std::vector<Slot>& slots)
+NestBuilder::NestBuilder(const Graph& graph, const Placements& placements, const std::vector<Slot>& slots,
+                         Folding folding)
     : graph_(graph),
       slots_(slots),
       nest_{.arena = std::make_shared<Arena>()},
-      composer_(graph, placements, *nest_.arena) {}
+      composer_(graph, placements, *nest_.arena) {
+  composer_.folding = std::move(folding);
+}
 
 void NestBuilder::add_region(Dims extents, DType type, Store store) {
   if (type == DType::C128) extents.push_back(2);
@@ -84,6 +87,60 @@ void NestBuilder::add_copy(int node, const Placement& destination) {
                     composer_.offset_in(destination, point), composer_.element(node, point), point.guard};
   written_.push_back({destination, source.type, store.offset});
   add_region(source.shape, source.type, store);
+}
+
+Store NestBuilder::store_at(const Placement& destination, DType type, const Point& point, Expr value) {
+  written_.push_back({destination, type, composer_.offset_in(destination, point)});
+  return {StoreKind::Set, composer_.buffer_of(destination.slot), written_.back().offset, value, point.guard};
+}
+
+void NestBuilder::add_fold_box(int64_t rows, int64_t length, Stores stores) {
+  fold_boxes_.push_back({{nest_.arena->index(rows), nest_.arena->index(length)},
+                         std::move(stores),
+                         {},
+                         composer_.take_folds()});
+  composer_.refuse_folded_indices(roots_of(fold_boxes_.back()));
+}
+
+void NestBuilder::add_rows(llvm::ArrayRef<Copy> copies) {
+  Arena& arena = *nest_.arena;
+  const int64_t rows = composer_.folding.rows, length = composer_.folding.length;
+  const Expr row = arena.axis(0, rows);
+  Stores stores;
+  for (const auto& [node, destination] : copies) {
+    const Dims& shape = graph_[node].shape;
+    const Point point{
+        unflatten(count_elements(shape) == rows ? row : row * length + arena.axis(1, length), shape),
+        arena.truth(true)};
+    stores.push_back(store_at(destination, graph_[node].type, point, composer_.element(node, point)));
+  }
+  add_fold_box(rows, length, std::move(stores));
+}
+
+void NestBuilder::add_partials(llvm::ArrayRef<Copy> copies, int64_t block, bool unrolls) {
+  Arena& arena = *nest_.arena;
+  const int64_t elements = count_elements(graph_[copies[0].node].shape),
+                length = composer_.folding.length_of(graph_, copies[0].node);
+  // The whole blocks, and then the short last one.
+  for (const auto [first, count, terms] : {std::array{int64_t{0}, length / block, block},
+                                           std::array{length / block, int64_t{1}, length % block}}) {
+    if (count == 0 || terms == 0) continue;
+    const Coordinates at = unrolls ? axes_over(arena, {count, elements})
+                                   : unflatten(arena.axis(0, count * elements), Dims{count, elements});
+    const Expr start = (at[0] + first) * block;
+    Stores stores;
+    for (const auto& [node, destination] : copies) {
+      const Point point{unflatten(at[1], graph_[node].shape), arena.truth(true)};
+      const Expr value = unrolls ? composer_.unroll(node, point, start, terms)
+                                 : composer_.fold(node, point, start + arena.axis(1, terms));
+      stores.push_back(
+          store_at(destination, graph_[node].type, {{at[0] + first, at[1]}, point.guard}, value));
+    }
+    if (unrolls)
+      drafts_.push_back({{count, elements}, std::move(stores)});
+    else
+      add_fold_box(count * elements, terms, std::move(stores));
+  }
 }
 
 void NestBuilder::add_accessor(int node) {
@@ -190,6 +247,7 @@ void NestBuilder::add_lost_checks() {
   // range.
   llvm::SmallVector<Expr, 8> roots;
   for (const Draft& draft : drafts_) roots.append(roots_of(draft.stores));
+  for (const Box& box : fold_boxes_) roots.append(roots_of(box));
   llvm::SmallVector<Composer::Check, 2> pending(composer_.checks());
   while (!pending.empty()) {
     const Composer::Check check = pending.pop_back_val();
@@ -276,6 +334,7 @@ Step NestBuilder::finish() {
       partner->stores.append(draft.stores);
   }
   llvm::append_range(nest_.boxes, cut_boxes(std::move(drafts), nest_.is_ordered));
+  llvm::append_range(nest_.boxes, fold_boxes_);
   nest_.strides_overlap = nest_.is_ordered && !llvm::all_of(nest_.boxes, [](const Box& box) {
                             return settles_its_atoms(box.stores[0].offset);
                           });

@@ -7,13 +7,25 @@
 
 namespace tvjit {
 
+/// A node, and where all of it is to be stored.
+struct Copy {
+  int node;
+  Placement destination;
+};
+
 /// Gathers the work of one kernel.
 class NestBuilder {
  public:
-  NestBuilder(const Graph& graph, const Placements& placements, const std::vector<Slot>& slots);
+  NestBuilder(const Graph& graph, const Placements& placements, const std::vector<Slot>& slots,
+              Folding folding = Folding());
 
   /// Stores all of `node` at `destination`.
   void add_copy(int node, const Placement& destination);
+  /// The same for the rows of its Folding. Each node has an element for each row, or for each of their
+  /// points.
+  void add_rows(llvm::ArrayRef<Copy> copies);
+  /// Stores the folds of each `block` terms of Reduce nodes of one shape and length, as `Folding::partials`.
+  void add_partials(llvm::ArrayRef<Copy> copies, int64_t block, bool unrolls);
   /// The writes of the Put `node`. With `claims`, a slot, only the winners in that table write.
   void add_scatter(int node, const Placement& destination, int claims = -1);
   /// Enters each index of the Put `node` in the table in the slot `claims`.
@@ -28,6 +40,8 @@ class NestBuilder {
 
   /// Whether two points of the Put `node` might write the same element.
   bool may_collide(int node);
+  /// As the Composer's. The nest is of no use unless there are none.
+  [[nodiscard]] llvm::ArrayRef<int> missing() const { return composer_.missing(); }
   [[nodiscard]] bool can_fail() const { return !composer_.checks().empty(); }
   /// Whether a point might read memory of `destination`, which holds `type`, that another point stores.
   [[nodiscard]] bool reads_across(const Placement& destination, DType type) const;
@@ -51,6 +65,8 @@ class NestBuilder {
   /// The position of `point` among the indexed axes of a Put's destination, and its position among the
   /// indices.
   std::pair<Expr, Expr> key_and_position(const GraphNode& put, const Point& point, const Point& target);
+  Store store_at(const Placement& destination, DType type, const Point& point, Expr value);
+  void add_fold_box(int64_t rows, int64_t length, Stores stores);
   void add_region(Dims extents, DType type, Store store);
   void add_lost_checks();
   void describe_buffers();
@@ -60,6 +76,7 @@ class NestBuilder {
   Nest nest_;
   Composer composer_;
   std::vector<Draft> drafts_;
+  std::vector<Box> fold_boxes_;
   std::vector<Written> written_;
   std::vector<int> nodes_;
   bool checks_unused_ = true;

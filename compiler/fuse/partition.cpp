@@ -1,5 +1,7 @@
 #include "compiler/fuse/partition.h"
 
+#include <numeric>
+
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/index/range.h"
@@ -45,6 +47,12 @@ bool is_piecewise(Primitive primitive) {
   return primitive == Primitive::Roll || primitive == Primitive::Pad || primitive == Primitive::Concat;
 }
 
+/// Outputs of one shape share their points, and so their work, and so do the folds over that shape.
+uint64_t path_of(const Dims& shape) {
+  return std::accumulate(shape.begin(), shape.end(), uint64_t{0},
+                         [](uint64_t path, int64_t extent) { return mix(path, extent); });
+}
+
 double elements_of(const GraphNode& node) { return static_cast<double>(count_elements(node.shape)); }
 
 /// Not counting those that its views repeat, and 0 for an `arange`.
@@ -83,7 +91,13 @@ int own_cost(const GraphNode& node) {
 /// What one element of each node costs if all beneath it is fused.
 std::vector<int> fused_costs(const Graph& graph) {
   std::vector<int> costs;
+  std::vector<bool> is_per_row;
   for (const GraphNode& node : graph.nodes) {
+    // A fold, and arithmetic on its result alone, is done once for a whole row.
+    is_per_row.push_back(node.primitive == Primitive::Reduce ||
+                         (keeps_coordinates(node.primitive) && llvm::any_of(node.inputs, [&](int input) {
+                            return is_per_row[input] && graph[input].shape == node.shape;
+                          })));
     int cost = own_cost(node);
     for (size_t k = 0; k < node.inputs.size(); ++k) {
       const int input = costs[node.inputs[k]];
@@ -92,7 +106,7 @@ std::vector<int> fused_costs(const Graph& graph) {
       else if (k == 0 || node.inputs[k] != node.inputs[k - 1])
         cost += input;
     }
-    costs.push_back(node.primitive == Primitive::Put ? 1 : std::min(cost, 1 << 16));
+    costs.push_back(node.primitive == Primitive::Put || is_per_row.back() ? 1 : std::min(cost, 1 << 16));
   }
   return costs;
 }
@@ -107,16 +121,15 @@ class Partitioner {
       const int node = outputs[k].node;
       if (k % kOutputsPerKernel == 0) start_kernel(node);
       kernels_.back().points = std::max(kernels_.back().points, count_elements(graph_[node].shape));
-      // Outputs of one shape share their points, and so their work.
-      uint64_t path = 0;
-      for (int64_t extent : graph_[node].shape) path = mix(path, extent);
-      add_use(node, {static_cast<int>(kernels_.size()) - 1, path});
+      add_use(node, {static_cast<int>(kernels_.size()) - 1, path_of(graph_[node].shape)});
     }
     std::vector<Split> splits(graph_.nodes.size());
     for (int node = static_cast<int>(splits.size()) - 1; node >= 0; --node) {
       if (uses_[node].empty()) continue;
       splits[node] = decide(node);
       pass_on(node, splits[node]);
+      if (splits[node] == Split::None && graph_[node].primitive == Primitive::Reduce)
+        splits[node] = Split::Reduction;
     }
     return splits;
   }
@@ -179,6 +192,11 @@ class Partitioner {
       const bool picks_from_input = k == 0 && is_scattered(graph_, node);
       for (Use use : uses) {
         if (!keeps_coordinates(node.primitive)) use.path = mix(mix(use.path, index), k);
+        if (node.primitive == Primitive::Reduce) {
+          const Dims& source = graph_[node.inputs[0]].shape;
+          use.path = path_of(source);
+          kernels_[use.kernel].points = std::max(kernels_[use.kernel].points, count_elements(source));
+        }
         if (is_piecewise(node.primitive)) ++use.piecewise_depth;
         if (picks_from_input)
           use.picks = std::min(elements_of(node), static_cast<double>(kernels_[use.kernel].points));
@@ -210,6 +228,7 @@ std::string_view explain(Split split) {
     case Split::Broadcast: return "it is costly, and each of its elements is read many times";
     case Split::Scattered:
       return "it gathers from all over a large tensor, and a larger gather picks from it";
+    case Split::Reduction: return "it is a reduction";
     case Split::KernelFull: return "the kernel that reads it has as many operations as one may hold";
   }
   __builtin_unreachable();

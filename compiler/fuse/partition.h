@@ -7,7 +7,16 @@
 namespace tvjit {
 
 /// Why a node is put in memory rather than fused into what reads it.
-enum class Split : uint8_t { None, Scatter, ManyParts, ReadOften, Broadcast, Scattered, KernelFull };
+enum class Split : uint8_t {
+  None,
+  Scatter,
+  ManyParts,
+  ReadOften,
+  Broadcast,
+  Scattered,
+  KernelFull,
+  Reduction,  ///< It is no single expression. The Folder may yet fuse it.
+};
 
 /// Whether the node could have been fused, and so is one expression.
 constexpr bool is_fusable(Split split) { return split != Split::Scatter && split != Split::ManyParts; }

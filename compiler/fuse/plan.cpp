@@ -5,7 +5,7 @@
 
 #include <llvm/Support/MathExtras.h>
 
-#include "compiler/fuse/nest_builder.h"
+#include "compiler/fuse/folder.h"
 #include "compiler/fuse/partition.h"
 #include "compiler/fuse/summary.h"
 #include "compiler/support/fail.h"
@@ -60,7 +60,8 @@ class Planner {
   Plan run() {
     const std::vector<Split> splits = partition(graph_, graph_.outputs);
     for (int node = 0; node < std::ssize(splits); ++node)
-      if (splits[node] != Split::None && !is_scatter_in_place(node)) materialize(node, splits[node]);
+      if (splits[node] != Split::None && splits[node] != Split::Reduction && !is_scatter_in_place(node))
+        materialize(node, splits[node]);
     if (is_write_)
       write_outputs();
     else
@@ -97,9 +98,7 @@ class Planner {
   }
 
   void add_copy_step(int node, const Placement& destination, std::string_view reason) {
-    NestBuilder nest = new_nest();
-    nest.add_copy(node, destination);
-    add_step(nest, reason);
+    folder_.add_copies({{node, destination}}, reason);
   }
 
   void store_in_scratch(int node, std::string_view reason) {
@@ -135,6 +134,7 @@ class Planner {
 
   void scatter(int node, const Placement& destination, bool in_place) {
     const GraphNode& put = graph_[node];
+    folder_.store_reductions(llvm::ArrayRef(put.inputs).drop_front());
     const bool collides = new_nest().may_collide(node);
     int claims = -1;
     if (collides && execution_ == Execution::Gpu && !put.as<attribute::Indexing>().adds) {
@@ -180,12 +180,27 @@ class Planner {
         return store_in_scratch(node, "it reads memory that the write changes");
   }
 
+  /// Whether the output has a reduction, and neither reads its destination nor may meet a bad index.
+  [[nodiscard]] bool may_fold_in_place(const Output& output) const {
+    const auto nodes = folder_.beneath(output.node);
+    const auto is_risky = [&](int node) {
+      return placements_.contains(node) ? placements_.at(node).slot == destination_of(output).slot
+                                        : graph_[node].primitive == Primitive::Gather;
+    };
+    return verdict_ < 0 && llvm::none_of(nodes, is_risky) &&
+           llvm::any_of(nodes, [&](int node) { return graph_[node].primitive == Primitive::Reduce; });
+  }
+
   void write_outputs() {
     plan_.outputs.resize(graph_.outputs.size());
     if (const Output& output = graph_.outputs[0]; is_scatter_in_place(output.node)) {
+      folder_.store_reductions(output.node);
       for (int input : llvm::drop_begin(graph_[output.node].inputs)) read_first(input, nullptr);
       return scatter(output.node, destination_of(output), true);
     }
+    if (const Output& output = graph_.outputs[0]; graph_.outputs.size() == 1 && may_fold_in_place(output))
+      return folder_.add_copies({{output.node, destination_of(output)}}, "");
+    for (const Output& output : graph_.outputs) folder_.store_reductions(output.node);
     for (const Output& output : graph_.outputs) {
       const Placement destination = destination_of(output);
       read_first(output.node, &destination);
@@ -228,14 +243,14 @@ class Planner {
 
   void produce_outputs() {
     for (size_t first = 0; first < graph_.outputs.size(); first += kOutputsPerKernel) {
-      NestBuilder nest = new_nest();
+      std::vector<Copy> copies;
       for (const Output& output :
            llvm::ArrayRef(graph_.outputs).drop_front(first).take_front(kOutputsPerKernel)) {
         const auto existing = existing_placement(output);
         plan_.outputs.push_back(existing ? *existing : new_placement(output.node, Slot::Role::Result));
-        if (!existing) nest.add_copy(output.node, plan_.outputs.back());
+        if (!existing) copies.push_back({output.node, plan_.outputs.back()});
       }
-      add_step(nest, "");
+      folder_.add_copies(std::move(copies), "");
     }
   }
 
@@ -243,6 +258,8 @@ class Planner {
   Execution execution_;
   Placements placements_;
   Plan plan_;
+  Folder folder_{graph_, execution_, placements_, plan_.slots,
+                 [this](NestBuilder& nest, std::string_view reason) { add_step(nest, reason); }};
   bool is_write_;
   bool has_stored_ = false;  ///< Whether any node has a kernel of its own.
   int verdict_ = -1;

@@ -97,6 +97,12 @@ struct Elementwise {
   Op op;
 };
 
+/// Folds the row-major flattening of some axes, none of them empty, and leaves each with the extent 1.
+struct Reduce {
+  Op op;  ///< Add, Multiply, Minimum or Maximum.
+  List axes;
+};
+
 namespace detail {
 
 /// Becomes whichever field it initialises, and moves on.

@@ -43,6 +43,7 @@ enum class Primitive : uint8_t {
   Cast,
   Bitcast,
   Elementwise,  ///< Elementwise; operands of one type, apart from the condition of Where, which broadcast
+  Reduce,       ///< Reduce; an integer, `f32` or `f64`, or for a minimum or maximum `bool`
 };
 
 struct Operation {
@@ -115,6 +116,11 @@ Dims index_shape(const Graph& graph, const GraphNode& node);
 
 /// The shape of `source[:, ..., indices]`, where the indices have the shape `index`.
 Dims indexed_shape(const Dims& source, const attribute::Indexing& indexing, const Dims& index);
+
+/// What `.tv` calls the fold by `op`.
+constexpr const char* fold_name(Op op) {
+  return op == Op::Add ? "sum" : op == Op::Multiply ? "prod" : op == Op::Minimum ? "min" : "max";
+}
 
 /// Broadcasts two shapes. Throws ValueError, naming `operation`, if they do not fit.
 Dims broadcast_shapes(std::string_view operation, const Dims& a, const Dims& b);

@@ -126,6 +126,7 @@ class Speller {
       case Primitive::Cast: return method("astype", name_of(node_.type));
       case Primitive::Bitcast: return method("bitcast", name_of(node_.type));
       case Primitive::Elementwise: return elementwise();
+      case Primitive::Reduce: return reduce();
     }
     llvm_unreachable("every primitive has a spelling");
   }
@@ -272,6 +273,13 @@ class Speller {
                   call(format("arange({0}).reshape({1}){2}[{3}]", size, spread(indexed),
                               drops ? ".pad([0, 1], value=-1)" : "", commas(indices))),
                   spread(node_.shape));
+  }
+
+  [[nodiscard]] std::string reduce() const {
+    const auto [op, axes] = node_.as<attribute::Reduce>();
+    const bool would_widen = is_integer(node_.type) && (op == Op::Add || op == Op::Multiply);
+    return method(fold_name(op), format("{0}, keepdims=True{1}", Dims(axes),
+                                        would_widen ? format(", dtype={0}", node_.type) : ""));
   }
 
   [[nodiscard]] std::string elementwise() const {

@@ -43,7 +43,7 @@ enum class Writing : uint8_t {
 /// A buffer that is fetched before it is needed.
 struct Prefetch {
   int buffer;
-  Expr lead;  ///< By how many chunks. It is uniform.
+  Expr lead;  ///< By how many chunks, or rows with folds. It is uniform.
   /// If not negative, chunks pick elements from a table along this axis, and fetch the next table in order.
   int scanned_axis = -1;
 };
@@ -54,7 +54,10 @@ struct Tiling {
 
   const char* method = "points";
   Coordinates extents;
-  Stores stores;                          ///< Each is a Set or a Discard.
+  Stores stores;  ///< Each is a Set or a Discard.
+  /// If there are any, the method is `rows`: a chunk is whole rows, and the one region gives the longest
+  /// tile.
+  std::vector<Fold> folds;
   std::vector<Region> regions;            ///< Disjoint. What they leave runs one point at a time.
   Dims chunk;                             ///< On each axis a multiple of `least`, unless it spans the axis.
   Dims least;                             ///< The smallest chunk that holds a tile of every region.

@@ -72,6 +72,14 @@ inline constexpr int64_t kLeastStagedRun = 256;
 /// Threads that write shorter runs side by side take lines from each other.
 inline constexpr int64_t kLeastOwnRun = 1024;
 
+// Rows with folds.
+
+/// The vectors of a tile, for which the stack of a fold is touched once. Half as many if they take more than
+/// so many instructions each, which only costs time to compile.
+inline constexpr int64_t kRowVectors = 8, kCostlyRow = 32;
+/// About the bytes of the rows of one work item.
+inline constexpr int64_t kRowChunkBytes = 32 << 10;
+
 // Prefetches.
 
 /// They cover the latency of memory, and what they bring stays in L1.

@@ -51,6 +51,7 @@ enum class Kind : uint8_t {
   Cast,       ///< (value)
   Bitcast,    ///< (value) of the same size.
   Winner,     ///< (key): the `i64` that claimed this key in the table in the buffer `number`. See Store.
+  Folded,     ///< The result of the box's fold `number`, in this point's row. No index depends on one.
 };
 
 constexpr bool is_atom(Kind kind) { return kind >= Kind::Axis && kind <= Kind::Lookup; }

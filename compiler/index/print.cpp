@@ -147,6 +147,7 @@ class Printer {
       case Kind::Cast: return call(name_of(expr->type), expr->operands);
       case Kind::Bitcast: return call(format("bits_as_{0}", expr->type), expr->operands);
       case Kind::Winner: return call("winner", expr->operands);
+      case Kind::Folded: return {format("f{0}", expr->number)};
     }
     __builtin_unreachable();
   }

@@ -60,6 +60,7 @@ Expr rebuild(Arena& arena, Expr expr, llvm::ArrayRef<Expr> operands) {
     case Kind::Cast: return cast(operands[0], expr->type);
     case Kind::Bitcast: return bitcast(operands[0], expr->type);
     case Kind::Winner: return winner(number, operands[0]);
+    case Kind::Folded: return folded(arena, expr->type, number);
   }
   __builtin_unreachable();
 }

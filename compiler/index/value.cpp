@@ -129,6 +129,10 @@ Expr bitcast(Expr value, DType type) {
 
 Expr winner(int buffer, Expr key) { return make_value(*key->arena, Kind::Winner, DType::I64, buffer, {key}); }
 
+Expr folded(Arena& arena, DType type, int number) {
+  return make_value(arena, Kind::Folded, type, number, {});
+}
+
 Expr is_set(Expr value) { return value->arena->intern(Kind::IsSet, DType::Bool, 0, {value}); }
 
 Expr lookup(Expr value, Expr extent, IndexMode mode, Expr condition) {

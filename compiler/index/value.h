@@ -21,6 +21,7 @@ Expr apply(Op op, llvm::ArrayRef<Expr> operands);
 Expr cast(Expr value, DType type);
 Expr bitcast(Expr value, DType type);
 Expr winner(int buffer, Expr key);
+Expr folded(Arena& arena, DType type, int number);
 
 /// The condition that a `bool` element is true.
 Expr is_set(Expr value);

@@ -16,7 +16,7 @@ int lanes_of(Value value) { return value ? value->type.lanes : 1; }
 
 void Emitter::bind_axis(int axis, Value value) {
   if (axis >= std::ssize(axes_)) axes_.resize(axis + 1);
-  if (std::exchange(axes_[axis], value) == nullptr) return;
+  if (const Value old = std::exchange(axes_[axis], value); !old || old == value) return;
   for (auto known = values_.begin(); known != values_.end(); ++known)
     if (known->first->depends_on(axis)) values_.erase(known);
 }
@@ -93,7 +93,8 @@ Value Emitter::emit(Expr expr) {
       return b.bitcast(value, value->type.with(carrier));
     }
     case Kind::Parameter:
-    case Kind::Winner: break;
+    case Kind::Winner:
+    case Kind::Folded: break;
   }
   fail<InternalError>("internal error: the schedule did not bind {0}", to_string(expr));
 }

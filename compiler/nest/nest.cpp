@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/graph/graph.h"
 #include "compiler/nest/traverse.h"
 #include "compiler/support/fail.h"
 
@@ -22,6 +23,11 @@ struct Printer : NestVisitor {
   void box(Box& box) override {
     text += format("for {0}:\n", ranges_of({}, box.extents));
     indent = "  ";
+    folds = 0;
+  }
+
+  void fold(Fold& fold) override {
+    text += format("  f{0} = {1} over i1 of {2}\n", folds++, fold_name(fold.op), to_string(fold.value));
   }
 
   void piece(Piece& piece) override {
@@ -40,6 +46,7 @@ struct Printer : NestVisitor {
   }
 
   std::string text, indent;
+  int folds = 0;
 };
 
 /// Collects the expressions that a kernel works out at each point.
@@ -56,6 +63,12 @@ struct Roots : NestVisitor {
 llvm::SmallVector<Expr, 8> roots_of(llvm::ArrayRef<Store> stores) {
   Roots roots;
   for (Store store : stores) traverse(store, roots);
+  return std::move(roots.found);
+}
+
+llvm::SmallVector<Expr, 8> roots_of(Box box) {
+  Roots roots;
+  traverse(box, roots);
   return std::move(roots.found);
 }
 
@@ -87,8 +100,11 @@ int64_t estimated_bytes(const Nest& nest) {
   std::vector<Wide> loaded(nest.buffers.size());
   for (const Box& box : nest.boxes) {
     const Wide points = estimate(volume_of(*nest.arena, box));
-    for (const Store& store : box.stores) total += points * size_of(store.value->type);
-    for (Expr load : nodes_under(roots_of(box.stores), Kind::Load))
+    for (const Store& store : box.stores) {
+      const bool is_per_row = !box.folds.empty() && !store.offset->depends_on(1);
+      total += (is_per_row ? estimate(box.extents[0]) : points) * size_of(store.value->type);
+    }
+    for (Expr load : nodes_under(roots_of(Box{.stores = box.stores, .folds = box.folds}), Kind::Load))
       loaded[load->number] += points * size_of(load->type);
   }
   // What is read many times comes from a cache.

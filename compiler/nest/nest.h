@@ -44,6 +44,15 @@ struct Piece {
   Stores stores;      ///< Over the box's own coordinates.
 };
 
+/// Combines `value` at all the points of a row, in the order of `pair_tree`.
+struct Fold {
+  Op op;
+  Expr value;  ///< It may use the results of earlier folds.
+};
+
+/// No row of a box with folds is longer.
+inline constexpr int64_t kLongestFold = 1 << 18;
+
 /// The points `0 <= axis k < extents[k]`, and what to store at each. Axes are in the destination's order,
 /// outermost first, and merged where they can be. A constant extent is at least 2, so that a single point has
 /// no axes.
@@ -51,6 +60,9 @@ struct Box {
   Coordinates extents;        ///< Uniform.
   Stores stores;              ///< Right at every point.
   std::vector<Piece> pieces;  ///< Disjoint, the largest first. They need not cover the box.
+  /// A box with folds has two axes, the rows and their points, of which either may be 1. It has no pieces,
+  /// and reads nothing that it stores. A store whose offset ignores the last axis is done once for each row.
+  std::vector<Fold> folds;
 
   [[nodiscard]] int rank() const { return static_cast<int>(extents.size()); }
 };
@@ -95,7 +107,8 @@ struct Nest {
 
 /// The offsets, values and conditions of `stores`.
 llvm::SmallVector<Expr, 8> roots_of(llvm::ArrayRef<Store> stores);
-/// The same for all boxes and their pieces.
+/// The same for a box with its folds and pieces, and for all boxes.
+llvm::SmallVector<Expr, 8> roots_of(Box box);
 llvm::SmallVector<Expr, 8> roots_of(Nest nest);
 /// `stores` with each of those replaced, typically by a Substitution or a Rewrite.
 Stores substitute(llvm::ArrayRef<Store> stores, llvm::function_ref<Expr(Expr)> replacement);

@@ -17,16 +17,24 @@ void traverse(Piece& piece, NestVisitor& visitor) {
   for (Store& store : stores) traverse(store, visitor);
 }
 
-void traverse(Box& box, NestVisitor& visitor) {
-  visitor.box(box);
-  auto& [extents, stores, pieces] = box;
-  facts(visitor, extents.size(), stores.size(), pieces.size());
-  for (int axis = 0; axis < box.rank(); ++axis) visitor.expr(extents[axis], Field::Extent, axis);
-  for (Store& store : stores) traverse(store, visitor);
-  for (Piece& piece : pieces) traverse(piece, visitor);
+void traverse(Fold& fold, NestVisitor& visitor) {
+  visitor.fold(fold);
+  auto& [op, value] = fold;
+  facts(visitor, op);
+  visitor.expr(value, Field::Value, -1);
 }
 
 }  // namespace
+
+void traverse(Box& box, NestVisitor& visitor) {
+  visitor.box(box);
+  auto& [extents, stores, pieces, folds] = box;
+  facts(visitor, extents.size(), stores.size(), pieces.size(), folds.size());
+  for (int axis = 0; axis < box.rank(); ++axis) visitor.expr(extents[axis], Field::Extent, axis);
+  for (Fold& fold : folds) traverse(fold, visitor);
+  for (Store& store : stores) traverse(store, visitor);
+  for (Piece& piece : pieces) traverse(piece, visitor);
+}
 
 void traverse(Store& store, NestVisitor& visitor) {
   visitor.store(store);

@@ -15,6 +15,7 @@ struct NestVisitor {
   /// Each of these comes before the fields of its part.
   virtual void box(Box& /*box*/) {}
   virtual void piece(Piece& /*piece*/) {}
+  virtual void fold(Fold& /*fold*/) {}
   virtual void store(Store& /*store*/) {}
 
   /// A field that decides the code, and is no expression.
@@ -24,6 +25,7 @@ struct NestVisitor {
 };
 
 void traverse(Store& store, NestVisitor& visitor);
+void traverse(Box& box, NestVisitor& visitor);
 void traverse(Nest& nest, NestVisitor& visitor);
 
 }  // namespace tvjit

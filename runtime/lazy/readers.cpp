@@ -25,8 +25,9 @@ int work_of(const Node& node) {
 /// About how many bytes could be copied in the time that evaluating `top` takes. Nothing if that is hard to
 /// tell, or if it may meet a bad index other than those that `top` itself uses.
 std::optional<Wide> cost_of(const GraphLock& lock, Node& top) {
-  const int64_t points = count_elements(top.shape);
-  Wide bytes = Wide{points} * size_of(top.type), work = work_of(top);
+  const int64_t points =
+      count_elements((top.primitive == Primitive::Reduce ? *top.inputs[0].input : top).shape);
+  Wide bytes = Wide{count_elements(top.shape)} * size_of(top.type), work = work_of(top);
   for (const Edge& first : top.inputs) {
     const bool is_index = checks_indices(top) && &first != top.inputs.data();
     const uint64_t mark = lock.new_visit();
@@ -37,7 +38,8 @@ std::optional<Wide> cost_of(const GraphLock& lock, Node& top) {
         bytes += Wide{std::min(points, count_elements(node.shape))} * size_of(node.type);
         continue;
       }
-      if (count > kMostNodes || node.primitive == Primitive::Put || (checks_indices(node) && !is_index))
+      if (count > kMostNodes || node.primitive == Primitive::Put || node.primitive == Primitive::Reduce ||
+          (checks_indices(node) && !is_index))
         return std::nullopt;
       work += work_of(node);
       for (const Edge& edge : node.inputs)
@@ -224,8 +226,8 @@ void protect(Node& value, Node& reader) {
     for (const auto& [k, storage] : exposed)
       if (k < reader.inputs.size() && reader.inputs[k].serial != 0) reads.add(lock, reader.inputs[k]);
   }
-  // Only a gather can read far less than its input has.
-  if (value.primitive == Primitive::Gather) {
+  // Only these can be far smaller than their input.
+  if (value.primitive == Primitive::Gather || value.primitive == Primitive::Reduce) {
     const int64_t bytes = bytes_to_copy(reads.list);
     if (bytes > kSmallCopy && are_cheaper(GraphLock(), &value, bytes / 4 * 3))
       return run_on_stream(value.traits.device, [&] { evaluate(&value, Demand::Fresh); });

@@ -81,6 +81,7 @@ std::string obstacle(const Subject& subject, const GraphNode& node) {
     case Primitive::Put: return "it changes some of the elements";
     case Primitive::Bitcast: return "it regroups the bytes of the elements";
     case Primitive::Cast:
+    case Primitive::Reduce:
     case Primitive::Elementwise: return "it computes new elements";
     default: return "its steps are uneven in the memory beneath";
   }

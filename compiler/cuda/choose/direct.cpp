@@ -3,7 +3,7 @@
 #include "compiler/cuda/choose/pack.h"
 #include "compiler/cuda/choose/probe.h"
 #include "compiler/cuda/choose/spread.h"
-#include "compiler/cuda/guard.h"
+#include "compiler/schedule/guard.h"
 
 namespace tvjit::cuda {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "compiler/cuda/choose/methods.h"
 #include "compiler/cuda/choose/trim.h"
-#include "compiler/cuda/guard.h"
+#include "compiler/schedule/guard.h"
 
 namespace tvjit::cuda {
 namespace {
@@ -84,6 +84,7 @@ std::optional<BoxPlan> plan_as_wished(const Nest& nest, const Box& box, const Ef
 /// By the first of the methods, from the fastest to the most general, that suits the box. Nothing stands for
 /// single elements.
 std::optional<BoxPlan> plan_box(const Nest& nest, const Box& box, const Effort& effort) {
+  if (!box.folds.empty()) return BoxPlan{{plan_rows(box, effort)}};
   const bool is_atomic = llvm::any_of(box.stores, [](const Store& store) {
     return store.kind == StoreKind::Add || store.kind == StoreKind::Claim;
   });
@@ -105,6 +106,8 @@ std::optional<BoxPlan> plan_box(const Nest& nest, const Box& box, const Effort& 
 }
 
 BoxSchedule schedule_of(const BoxPlan& box) {
+  if (const auto* plan = std::get_if<RowPlan>(&box.parts.back().plan))
+    return BoxSchedule{"rows"}.with("pack", Dims{plan->pack}).with("team", Dims{plan->team});
   if (const auto* plan = std::get_if<TilePlan>(&box.parts.back().plan))
     return BoxSchedule{"tiles"}
         .with("trim", box.trim)
@@ -156,7 +159,7 @@ bool add_boxes(KernelPlan& kernel, const Nest& nest, llvm::ArrayRef<Box> boxes, 
     if (tiles && tiles->staged_bytes > 0) {
       if (wants_fewer_threads(box, *tiles, kernel.parts.back().blocks, target))
         wanting_fewer += stored_bytes(nest, box);
-    } else if (!nodes_under(roots_of(box.stores), Kind::Load).empty()) {
+    } else if (!nodes_under(roots_of(box), Kind::Load).empty()) {
       needing_all += stored_bytes(nest, box);
     }
   }

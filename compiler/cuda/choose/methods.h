@@ -2,7 +2,7 @@
 
 #include "compiler/cuda/plan.h"
 
-/// The three methods by which a box can run.
+/// The methods by which a box can run.
 namespace tvjit::cuda {
 
 /// What a box may spend, and what the user wishes for it.
@@ -23,6 +23,9 @@ Part plan_elements(const Nest& nest, const Box& box, const Effort& effort);
 
 /// Each block passes a tile through shared memory. Gives nothing if no access is worth staging.
 std::optional<Part> plan_tiles(const Nest& nest, const Box& box, const Effort& effort);
+
+/// The one method for a box with folds.
+Part plan_rows(const Box& box, const Effort& effort);
 
 /// As `TilePlan::cost`.
 double cost_of(const Nest& nest, const DirectPlan& plan);

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "compiler/cuda/guard.h"
 #include "compiler/index/value.h"
+#include "compiler/schedule/guard.h"
 
 namespace tvjit::cuda {
 namespace {

@@ -7,7 +7,7 @@
 #include "compiler/cuda/choose/staged_rows.h"
 #include "compiler/cuda/choose/tile_cost.h"
 #include "compiler/cuda/choose/tile_size.h"
-#include "compiler/cuda/guard.h"
+#include "compiler/schedule/guard.h"
 
 namespace tvjit::cuda {
 namespace {

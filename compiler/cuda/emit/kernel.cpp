@@ -30,6 +30,12 @@ Caption caption_of(const TilePlan& plan) {
   return {"tiles", text};
 }
 
+Caption caption_of(const RowPlan& plan) {
+  return {"rows",
+          format("A team of {0} threads folds each row. Each takes {1} x {2} points, {3}.", plan.team,
+                 plan.steps, plan.pack, plan.loops ? "round after round" : "and keeps them in registers")};
+}
+
 Caption caption_of(const LoneBytesPlan& /*plan*/) {
   return {"ends", "One block sums what is added to a byte that has no partner to swap with."};
 }

@@ -1,6 +1,6 @@
 #include "compiler/cuda/emit/sweep.h"
 
-#include "compiler/cuda/guard.h"
+#include "compiler/schedule/guard.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit::cuda {

@@ -24,7 +24,7 @@ BoxSchedule schedule_of(const Tiling& tiling) {
   const auto axes = [](llvm::ArrayRef<int> order) {
     return Dims(std::vector<int64_t>(order.begin(), order.end()));
   };
-  if (tiling.rank() > 1)
+  if (tiling.rank() > 1 && tiling.folds.empty())
     schedule = schedule.with("order", axes(tiling.order)).with("inner", axes(tiling.inner_order));
   schedule = schedule.with("stores", kWritingNames[static_cast<int>(tiling.writing)]);
   if (tiling.writing == Writing::Staged) schedule = schedule.with_flag("overlap", tiling.halo > 0);
@@ -48,8 +48,8 @@ KernelPlan plan_kernel(const Nest& nest, const HostTarget& target, const Schedul
     const bool matters = points[k] >= total / kLeastShare;
     BoxSchedule wished = wish.box(place);
     if (wished.method == "auto" && (!matters || place >= kMostTiledBoxes)) wished.method = "points";
-    kernel.tilings.push_back(
-        choose_tiling(nest, target, nest.boxes[k], matters ? size : Size::Small, wished));
+    kernel.tilings.push_back((nest.boxes[k].folds.empty() ? choose_tiling : choose_rows)(
+        nest, target, nest.boxes[k], matters ? size : Size::Small, wished));
     kernel.schedule.boxes[place] = schedule_of(kernel.tilings.back());
     if (place == 0) kernel.largest = k;
   }
@@ -61,7 +61,9 @@ llvm::ArrayRef<Rule> rules_of(const HostTarget& /*target*/) {
       {"whole", "this method needs a tile of more than one point"},
       {"pieces", "this method needs a box with an interior that is simpler than its borders"},
       {"straightened", "this method needs a division that changes along the last axis"},
-      {"points", "this method is legal for any box"},
+      {"points", "this method takes any box with no folds"},
+      {"rows",
+       "this method is the one for a box with folds, and takes 1 and from 1 to 16 vectors as its tile"},
       {"vector=", "all methods but `points` take 16, 32 or 64 bytes, up to what the processor has"},
       {"tile=",
        "`whole` and `straightened` take a power of two or the whole extent for each axis, with at most 1024 "

@@ -21,11 +21,8 @@ bool is_computed(Expr node) { return node->kind == Kind::Apply || node->kind == 
 
 int operations_in(Expr node) {
   if (node->kind == Kind::Lookup || node->kind == Kind::Quotient) return node->is_uniform() ? 0 : kIndexCost;
-  const bool is_maths =
-      node->kind == Kind::Apply &&
-      (node->number == static_cast<int>(Op::Pow) ||
-       (node->number >= static_cast<int>(Op::Exp) && node->number <= static_cast<int>(Op::Cos)));
-  if (is_maths) return kMathsCost;
+  if (node->kind == Kind::Apply && info_of(static_cast<Op>(node->number)).cost == OpCost::Maths)
+    return kMathsCost;
   return is_computed(node) || node->kind == Kind::Choose ? 1 : 0;
 }
 

@@ -19,4 +19,8 @@ inline constexpr std::array kWritingNames{"cached", "streamed", "staged"};
 Tiling choose_tiling(const Nest& nest, const HostTarget& target, const Box& box, Size size,
                      const BoxSchedule& wish);
 
+/// The same for a box with folds.
+Tiling choose_rows(const Nest& nest, const HostTarget& target, const Box& box, Size size,
+                   const BoxSchedule& wish);
+
 }  // namespace tvjit::host

@@ -9,4 +9,8 @@ namespace tvjit::host {
 void emit_chunks(ir::Builder& builder, Memories& memories, const Tiling& tiling, const HostTarget& target,
                  ir::Value first, ir::Value last);
 
+/// The same for a box with folds.
+void emit_rows(ir::Builder& builder, Memories& memories, const Tiling& tiling, const HostTarget& target,
+               ir::Value first, ir::Value last);
+
 }  // namespace tvjit::host

@@ -40,7 +40,7 @@ ir::Kernel emit_kernel(const Nest& nest, const KernelPlan& plan, const HostTarge
       first = builder.binary(Code::Maximum, first, int64_t{0});
       last = builder.binary(Code::Minimum, last, builder.number(count));
     }
-    emit_chunks(builder, memories, tiling, target, first, last);
+    (tiling.folds.empty() ? emit_chunks : emit_rows)(builder, memories, tiling, target, first, last);
     items = items + count;
     threads = threads + quotient(volume_of(arena, box), ceil_div(kWorkForAThread, tiling.work));
     description += describe(tiling) + "\n";

@@ -2,8 +2,8 @@
 
 #include "compiler/nest/nest.h"
 
-/// Threads come in round numbers, so some of their points lie past the end of an axis.
-namespace tvjit::cuda {
+/// Threads and lanes come in round numbers, so some of their points lie past the end of an axis.
+namespace tvjit {
 
 /// An axis that a schedule walks further than it goes.
 struct Overrun {
@@ -27,4 +27,4 @@ Box with_row_indices(const Box& box);
 /// The conditions that must all hold for `condition` to hold. None is a Both, or always true.
 llvm::SmallVector<Expr, 4> conjuncts_of(Expr condition);
 
-}  // namespace tvjit::cuda
+}  // namespace tvjit

@@ -1,6 +1,6 @@
-#include "compiler/cuda/guard.h"
+#include "compiler/schedule/guard.h"
 
-namespace tvjit::cuda {
+namespace tvjit {
 
 Expr Overrun::coordinate() const {
   return extent->arena->axis(axis, Range::of(0, Wide{extent->range.high} - 1 + excess));
@@ -90,4 +90,4 @@ llvm::SmallVector<Expr, 4> conjuncts_of(Expr condition) {
   return conjuncts;
 }
 
-}  // namespace tvjit::cuda
+}  // namespace tvjit

@@ -1,0 +1,66 @@
+// The Composer's part in reductions.
+#include "compiler/fuse/compose.h"
+#include "compiler/index/value.h"
+#include "compiler/nest/folds.h"
+
+namespace tvjit {
+
+int64_t Folding::length_of(const Graph& graph, int node) const {
+  if (partials.contains(node)) return partials.at(node).shape.dims[0];
+  return count_elements(graph[graph[node].inputs[0]].shape) / count_elements(graph[node].shape);
+}
+
+Expr Composer::term(int node, const Point& point, Expr position) {
+  const GraphNode& reduce = graph_[node];
+  nodes_.push_back(node);
+  if (folding.partials.contains(node)) {
+    const Expr element = offset_of(arena_, point.coordinates, Shape(reduce.shape).strides);
+    return read(folding.partials.at(node), reduce.type, {{position, element}, point.guard});
+  }
+  const attribute::List axes = reduce.as<attribute::Reduce>().axes;
+  Dims extents;
+  for (const int64_t axis : axes) extents.push_back(graph_[reduce.inputs[0]].shape[axis]);
+  Point source = point;
+  for (const auto [axis, coordinate] : llvm::zip(axes, unflatten(position, extents)))
+    source.coordinates[axis] = coordinate;
+  return element(reduce.inputs[0], source);
+}
+
+Expr Composer::unroll(int node, const Point& point, Expr first, int64_t count) {
+  llvm::SmallVector<Expr> terms;
+  for (int64_t k = 0; k < count; ++k) terms.push_back(term(node, point, first + k));
+  const Op op = graph_[node].as<attribute::Reduce>().op;
+  return pair_tree(std::move(terms), [&](Expr a, Expr b) { return apply(op, {a, b}); });
+}
+
+Expr Composer::fold(int node, const Point& point, Expr position) {
+  const Expr value = term(node, point, position);
+  folds_.push_back({graph_[node].as<attribute::Reduce>().op, value});
+  folded_nodes_.push_back(node);
+  return folded(arena_, value->type, static_cast<int>(folds_.size()) - 1);
+}
+
+Expr Composer::reduction(int node, const Point& point) {
+  const Dims& shape = graph_[node].shape;
+  const int64_t length = folding.length_of(graph_, node);
+  if (folding.unrolled.contains(node)) return unroll(node, point, arena_.index(0), length);
+  if (length == folding.length && count_elements(shape) == folding.rows) {
+    const Expr row = arena_.axis(0, folding.rows);
+    const Point own{unflatten(row, shape), arena_.truth(true)};
+    if (point == own) return fold(node, own, arena_.axis(1, length));
+    // A row has its fold whether or not a guard lets this point use it.
+    if (offset_of(arena_, point.coordinates, Shape(shape).strides) == row) return element(node, own);
+  }
+  missing_.push_back(node);
+  return folded(arena_, graph_[node].type, -std::ssize(missing_));
+}
+
+void Composer::refuse_folded_indices(llvm::ArrayRef<Expr> roots) {
+  llvm::SmallVector<Expr> indices(nodes_under(roots, Kind::Lookup));
+  indices.append(nodes_under(roots, Kind::IsSet));
+  for (const Check& check : checks_) indices.push_back(check.lookup);
+  for (const Expr result : nodes_under(indices, Kind::Folded))
+    if (result->number >= 0) missing_.push_back(folded_nodes_[result->number]);
+}
+
+}  // namespace tvjit

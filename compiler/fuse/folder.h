@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+
+#include "compiler/fuse/nest_builder.h"
+
+namespace tvjit {
+
+/// Makes the kernels for nodes that may have reductions beneath them. Each reduction ends up as one of these:
+///
+/// - unrolled into plain operations, if it is short;
+/// - a Fold, if it runs along memory and the kernel stores an element for each of its rows or their points;
+/// - stored by an earlier kernel.
+///
+/// One that is too long for either of the first two has its blocks folded first, by a kernel of their own.
+class Folder {
+ public:
+  using AddStep = std::function<void(NestBuilder&, std::string_view reason)>;
+
+  Folder(const Graph& graph, Execution execution, Placements& placements, std::vector<Slot>& slots,
+         AddStep add_step)
+      : graph_(graph),
+        execution_(execution),
+        placements_(placements),
+        slots_(slots),
+        add_step_(std::move(add_step)) {}
+
+  void add_copies(std::vector<Copy> copies, std::string_view reason);
+  /// Stores the reductions that `roots` read, so that any kernel can be made of those.
+  void store_reductions(llvm::ArrayRef<int> roots);
+  /// The nodes that computing `roots` reads, themselves included, down to those in memory.
+  [[nodiscard]] llvm::SmallSetVector<int, 16> beneath(llvm::ArrayRef<int> roots) const;
+
+ private:
+  using Nodes = llvm::SmallVector<int, 4>;
+  using Unrolled = llvm::SmallDenseSet<int>;
+  /// How a reduction reads memory.
+  struct Reading {
+    bool is_along_rows;
+    int64_t longest_unrolled;
+  };
+
+  [[nodiscard]] int64_t elements_of(int node) const { return count_elements(graph_[node].shape); }
+  [[nodiscard]] int64_t length_of(int node) const { return folding_.length_of(graph_, node); }
+  [[nodiscard]] Reading reading_of(int node, int64_t block) const;
+  [[nodiscard]] int largest_of(llvm::ArrayRef<int> nodes) const;
+  [[nodiscard]] Nodes siblings_of(int node, llvm::ArrayRef<int> others) const;
+  [[nodiscard]] int top_of(int node) const;
+  [[nodiscard]] NestBuilder new_nest(const Unrolled& unrolled, int leader = -1) const;
+  Placement new_scratch(DType type, const Dims& shape);
+
+  bool shorten(llvm::ArrayRef<int> nodes);
+  bool simplify(llvm::ArrayRef<int> missing, int64_t points, Unrolled& unrolled);
+  void store(llvm::ArrayRef<int> nodes);
+  bool add_kernel(llvm::function_ref<void(NestBuilder&)> build, int64_t points, std::string_view reason,
+                  int leader = -1);
+  bool add_rows(std::vector<Copy>& copies, llvm::ArrayRef<int> missing, std::string_view reason);
+
+  const Graph& graph_;
+  Execution execution_;
+  Placements& placements_;
+  std::vector<Slot>& slots_;
+  AddStep add_step_;
+  Folding folding_;  ///< The partials so far.
+};
+
+}  // namespace tvjit

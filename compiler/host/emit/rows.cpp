@@ -1,0 +1,261 @@
+// The code of a box with folds.
+#include <numeric>
+
+#include <llvm/ADT/SmallVectorExtras.h>
+
+#include "compiler/host/emit/chunk.h"
+#include "compiler/host/emit/stores.h"
+#include "compiler/index/value.h"
+#include "compiler/kernel/fold.h"
+#include "compiler/schedule/guard.h"
+
+namespace tvjit::host {
+namespace {
+
+using ir::Code;
+using ir::Value;
+using Values = llvm::SmallVector<Value>;
+
+/// Folds vectors whose lanes are neighbouring subtrees of one size.
+struct VectorFold {
+  ir::Combiner combine;
+  int lanes;
+
+  [[nodiscard]] Value identity() const { return combine.identity(lanes); }
+
+  /// Each even lane of the two together, combined with the next.
+  [[nodiscard]] Value pairs(Value a, Value b, int count) const {
+    const auto every_other = [&](int first) {
+      llvm::SmallVector<int, 64> picks;
+      for (int lane = 0; lane < count; ++lane) picks.push_back(2 * lane + first);
+      return combine.builder.shuffle(a, b, picks);
+    };
+    const Value evens = every_other(0);
+    return combine(evens, every_other(1));
+  }
+
+  /// A vector for the points of both, whose lanes each stand for twice as many.
+  Value operator()(Value a, Value b) const {
+    if (b == identity() && (a == b || !combine.needs_order())) return a;
+    return combine.needs_order() ? pairs(a, b, lanes) : combine(a, b);
+  }
+
+  [[nodiscard]] Value total(Value vector) const {
+    for (int count = lanes / 2; count > 0; count /= 2) vector = pairs(vector, vector, count);
+    return vector;
+  }
+};
+
+class RowEmitter {
+ public:
+  RowEmitter(ir::Builder& builder, Memories& memories, const Tiling& tiling)
+      : b_(builder),
+        memories_(memories),
+        tiling_(tiling),
+        box_{tiling.extents, tiling.stores, {}, tiling.folds},
+        phases_(phases_of(box_)),
+        length_(tiling.extents[1]),
+        tile_(tiling.regions[0].tile[1]),
+        lanes_(tiling.regions[0].lanes),
+        emitter_(builder) {}
+
+  void emit(Value row) {
+    emitter_.bind_axis(0, row_ = row);
+    for (const Phase& phase : phases_) {
+      for (const Expr invariant : row_invariants(phase.stores)) emitter_(invariant);
+      phase.folds.empty() ? store_row(phase) : fold_row(phase);
+    }
+    store_points(b_, emitter_, memories_, stores_of_row(box_));
+  }
+
+ private:
+  /// Enough for the longest row in tiles of two points.
+  static constexpr int kLevels = llvm::CTLog2<kLongestFold>();
+
+  /// The `size` points from `start`, which is a multiple of `grain`.
+  struct Stretch {
+    Value start;
+    int64_t size, grain;
+    Expr lower, upper;
+  };
+
+  [[nodiscard]] Stretch whole_tile(Value start, int64_t grain) const {
+    return {start, tile_, grain, b_.arena().index(0), length_};
+  }
+
+  /// What whole tiles leave of a constant length.
+  [[nodiscard]] Stretch last_points() const {
+    const int64_t size = length_->number % tile_;
+    return {b_.index(length_->number - size), size, 1, length_ - size, length_};
+  }
+
+  void with_values(const Phase& phase, const Stores& stores, const Stretch& stretch,
+                   llvm::function_ref<void(TileValues)> use) {
+    Region region = tiling_.regions[0];
+    region.lower = {b_.arena().index(0), stretch.lower};
+    region.upper = {tiling_.extents[0], stretch.upper};
+    region.stores = stores;
+    region.tile = {1, stretch.size};
+    region.grain = {1, stretch.grain};
+    const Position origin{row_, stretch.start};
+    TileSite site{.origin = origin};
+    // An index can be loaded only for a point that exists.
+    if (&phase == &phases_.back() && stretch.upper == length_) {
+      for (const Prefetch& prefetch : tiling_.prefetches) {
+        const Value later = b_.binary(Code::Add, row_, b_.number(prefetch.lead));
+        site.aheads.push_back(
+            {prefetch, {b_.binary(Code::Minimum, later, b_.number(tiling_.extents[0] - 1)), stretch.start}});
+      }
+    }
+    use(TileValues(b_, emitter_, memories_, region, site));
+  }
+
+  void store_row(const Phase& phase) {
+    const auto store = [&](const Stretch& stretch) {
+      with_values(phase, phase.stores, stretch, [&](TileValues tile) {
+        store_tile(std::move(tile), tiling_.writing == Writing::Streamed);
+      });
+    };
+    if (constant_of(length_)) {
+      const Stretch last = last_points();
+      if (length_->number >= tile_)
+        for_each_step(b_, b_.index(0), last.start, tile_,
+                      [&](Value start) { store(whole_tile(start, tile_)); });
+      if (last.size > 0) store(last);
+      return;
+    }
+    // The last tile moves back over its neighbour.
+    const Value length = b_.number(length_), latest = b_.binary(Code::Subtract, length, tile_);
+    b_.when(
+        b_.binary(Code::Less, latest, int64_t{0}),
+        [&] {
+          for_each_point(b_, emitter_, {{row_, b_.index(0)}, {b_.binary(Code::Add, row_, 1), length}},
+                         [&](ir::Emitter& point) { store_points(b_, point, memories_, phase.stores); });
+        },
+        [&] {
+          for_each_step(b_, b_.index(0), length, tile_, [&](Value start) {
+            store(
+                whole_tile(b_.binary(Code::Minimum, start, latest), std::gcd(tile_, known_divisor(length_))));
+          });
+        });
+  }
+
+  /// For each fold, one vector for `count` vectors' worth of points, of which the stretch has the first.
+  Values fold_tile(const Phase& phase, const Stores& stores, const Stretch& stretch, size_t count) {
+    Values totals;
+    with_values(phase, stores, stretch, [&](TileValues tile) {
+      for (const auto [fold, store] : llvm::zip(folds_, stores)) {
+        Values vectors;
+        for (auto [vector, emitter] : tile.vectors()) {
+          const Value value = b_.splat(emitter(store.value), vector.lanes),
+                      identity = fold.combine.identity(vector.lanes);
+          llvm::SmallVector<int, 64> picks;
+          for (int lane = 0; lane < lanes_; ++lane)
+            picks.push_back(lane < vector.count ? lane : vector.lanes);
+          vectors.push_back(
+              b_.shuffle(b_.select(emitter(store.condition), value, identity), identity, picks));
+        }
+        vectors.resize(count, fold.identity());
+        totals.push_back(pair_tree(vectors, fold));
+      }
+    });
+    return totals;
+  }
+
+  /// The points that whole tiles leave, as `fold_tile` gives them.
+  Values fold_last_points(const Phase& phase, size_t count) {
+    if (known_divisor(length_) % tile_ == 0)
+      return llvm::map_to_vector(folds_, [](const VectorFold& fold) { return fold.identity(); });
+    if (constant_of(length_)) return fold_tile(phase, phase.stores, last_points(), count);
+    const Stretch masked{b_.number(quotient(length_, tile_) * tile_), tile_, tile_, b_.arena().index(0),
+                         length_ + tile_};
+    return fold_tile(phase, guarded(phase.stores, Overrun{1, tile_, length_}), masked, count);
+  }
+
+  void fold_row(const Phase& phase) {
+    folds_.clear();
+    for (const int number : phase.folds)
+      folds_.push_back({{b_, box_.folds[number].op, box_.folds[number].value->type}, lanes_});
+    const int64_t length = constant_of(length_).value_or(INT64_MAX);
+    const Values vectors =
+        length <= 2 * tile_
+            ? fold_tile(phase, phase.stores, {b_.index(0), length, 1, b_.arena().index(0), length_},
+                        llvm::PowerOf2Ceil(ceil_div(length, lanes_)))
+            : fold_tiles(phase);
+    for (const auto [number, fold, vector] : llvm::zip(phase.folds, folds_, vectors))
+      emitter_.bind(folded(b_.arena(), fold.combine.type, number), fold.total(vector));
+  }
+
+  /// Counts tiles in binary. Each set bit of the count has a vector on a stack, for that many tiles.
+  Values fold_tiles(const Phase& phase) {
+    const int64_t stack = memories_.reserve(kLevels * std::ssize(folds_) * kLineBytes);
+    const Value scratch = memories_[memories_.scratch()];
+    const auto place = [&](Value level, size_t fold) {
+      return b_.binary(Code::Add, b_.binary(Code::Multiply, level, std::ssize(folds_) * kLineBytes),
+                       stack + static_cast<int64_t>(fold) * kLineBytes);
+    };
+    // Takes `vectors` up the levels, past the bits of `count`. Gives the level at which `stops` holds of
+    // those left.
+    const auto carry = [&](Values& vectors, Value count, llvm::function_ref<Value(Value)> stops,
+                           bool has_gaps) {
+      const Value level = b_.variable(b_.index(0));
+      for (Value& vector : vectors) vector = b_.variable(vector);
+      b_.repeat([&] {
+        const Value here = b_.read(level), bits = b_.binary(Code::ShiftRight, count, here);
+        b_.break_when(stops(bits));
+        const Value is_set = has_gaps ? b_.binary(Code::NotEqual, b_.binary(Code::And, bits, 1), int64_t{0})
+                                      : b_.constant({}, 1);
+        for (const auto [k, fold, variable] : llvm::enumerate(folds_, vectors)) {
+          const Value own = b_.read(variable);
+          b_.when(
+              is_set, [&] { b_.write(variable, fold(b_.load(own->type, scratch, place(here, k), {}), own)); },
+              [&] { b_.write(variable, fold(own, fold.identity())); });
+        }
+        b_.write(level, b_.binary(Code::Add, here, 1));
+      });
+      for (Value& vector : vectors) vector = b_.read(vector);
+      return b_.read(level);
+    };
+
+    const Value tiles = b_.number(quotient(length_, tile_));
+    b_.loop(b_.index(0), tiles, b_.index(1), [&](Value number) {
+      Values vectors = fold_tile(phase, phase.stores,
+                                 whole_tile(b_.binary(Code::Multiply, number, tile_), tile_), tile_ / lanes_);
+      const auto is_even = [&](Value bits) {
+        return b_.binary(Code::Equal, b_.binary(Code::And, bits, 1), int64_t{0});
+      };
+      const Value level = carry(vectors, number, is_even, /*has_gaps=*/false);
+      for (const auto [k, vector] : llvm::enumerate(vectors)) b_.store(scratch, place(level, k), vector, {});
+    });
+    Values vectors = fold_last_points(phase, tile_ / lanes_);
+    carry(
+        vectors, tiles, [&](Value bits) { return b_.binary(Code::Equal, bits, int64_t{0}); },
+        /*has_gaps=*/true);
+    return vectors;
+  }
+
+  ir::Builder& b_;
+  Memories& memories_;
+  const Tiling& tiling_;
+  Box box_;
+  std::vector<Phase> phases_;
+  Expr length_;
+  int64_t tile_;
+  int lanes_;
+  ir::Emitter emitter_;
+  Value row_ = nullptr;
+  std::vector<VectorFold> folds_;  ///< Of the phase at hand.
+};
+
+}  // namespace
+
+void emit_rows(ir::Builder& builder, Memories& memories, const Tiling& tiling, const HostTarget& /*target*/,
+               Value first, Value last) {
+  const Value end = builder.binary(Code::Minimum, builder.binary(Code::Multiply, last, tiling.chunk[0]),
+                                   builder.number(tiling.extents[0]));
+  builder.loop(builder.binary(Code::Multiply, first, tiling.chunk[0]), end, builder.index(1),
+               [&](Value row) { RowEmitter(builder, memories, tiling).emit(row); });
+  memories.release_all();
+}
+
+}  // namespace tvjit::host

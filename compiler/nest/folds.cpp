@@ -1,0 +1,39 @@
+#include "compiler/nest/folds.h"
+
+namespace tvjit {
+
+std::vector<Phase> phases_of(const Box& box) {
+  Arena& arena = *box.extents[0]->arena;
+  std::vector<Phase> phases;
+  llvm::SmallVector<size_t> places;
+  for (const auto [number, fold] : llvm::enumerate(box.folds)) {
+    size_t place = 0;
+    for (const Expr earlier : nodes_under(fold.value, Kind::Folded))
+      place = std::max(place, places[earlier->number] + 1);
+    places.push_back(place);
+    if (place == phases.size()) phases.emplace_back();
+    phases[place].folds.push_back(static_cast<int>(number));
+    phases[place].stores.push_back({StoreKind::Discard, -1, arena.index(0), fold.value, arena.truth(true)});
+  }
+  Phase last;
+  llvm::copy_if(box.stores, std::back_inserter(last.stores),
+                [](const Store& store) { return store.offset->depends_on(1); });
+  if (!last.stores.empty()) phases.push_back(last);
+  return phases;
+}
+
+Stores stores_of_row(const Box& box) {
+  Stores stores = box.stores;
+  llvm::erase_if(stores, [](const Store& store) { return store.offset->depends_on(1); });
+  return stores;
+}
+
+llvm::SmallVector<Expr> row_invariants(llvm::ArrayRef<Store> stores) {
+  llvm::SmallVector<Expr> invariants;
+  for (const Expr node : nodes_under(roots_of(stores)))
+    if ((node->axes & ~axis_bit(0)) == 0 && node->kind != Kind::Sum && !node->operands.empty())
+      invariants.push_back(node);
+  return invariants;
+}
+
+}  // namespace tvjit

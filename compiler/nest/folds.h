@@ -1,0 +1,34 @@
+#pragma once
+
+#include "compiler/nest/nest.h"
+
+/// The order of a fold, and the passes that a box with folds takes.
+namespace tvjit {
+
+/// The one order of every fold: it combines neighbours in pairs, again and again, and an odd last one waits
+/// for the next round. Each aligned block of a power of two is a subtree. So a schedule may fold such blocks
+/// anywhere, and then their results in the same way.
+template <class T>
+T pair_tree(llvm::SmallVector<T> items, const auto& combine) {
+  for (size_t count = items.size(); count > 1; count = (count + 1) / 2)
+    for (size_t k = 0; k < count; k += 2)
+      items[k / 2] = k + 1 < count ? combine(items[k], items[k + 1]) : items[k];
+  return items.front();
+}
+
+/// One pass over the points of a row.
+struct Phase {
+  llvm::SmallVector<int, 2> folds;  ///< Their numbers. The last phase has none.
+  Stores stores;                    ///< A Discard of each fold's value, or else the stores of each point.
+};
+
+/// Folds that need nothing of each other share a phase.
+std::vector<Phase> phases_of(const Box& box);
+
+/// The stores that are done once for each row.
+Stores stores_of_row(const Box& box);
+
+/// The values and indices under `stores` that are the same all along a row, operands first.
+llvm::SmallVector<Expr> row_invariants(llvm::ArrayRef<Store> stores);
+
+}  // namespace tvjit
