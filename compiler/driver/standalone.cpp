@@ -64,7 +64,8 @@ class StandalonePrinter {
  private:
   [[nodiscard]] std::string name_of(int buffer) const {
     const auto is_it = [&](int node) {
-      return graph_[node].primitive == Primitive::Input && graph_[node].arguments[0] == buffer;
+      return graph_[node].primitive == Primitive::Input &&
+             graph_[node].as<attribute::Input>().buffer == buffer;
     };
     return listing_[*llvm::find_if(listing_.order(), is_it)].name;
   }
@@ -84,7 +85,7 @@ class StandalonePrinter {
   }
 
   void add_input(int node, const std::string& label) {
-    const auto slot = static_cast<int>(graph_[node].arguments[0]);
+    const auto slot = static_cast<int>(graph_[node].as<attribute::Input>().buffer);
     const Shape layout = layout_of(graph_[node]);
     if (layout.num_elements() > 0 && layout.span().first < 0)
       fail("a standalone file cannot take {0}, since it has a negative stride", label);

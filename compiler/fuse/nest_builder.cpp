@@ -11,7 +11,7 @@ namespace {
 /// Memory that tvjit allocates starts on a cache line.
 constexpr int kFreshAlignment = 64;
 
-Footprint footprint_of(const Placement& placement, DType type) {
+StridedBytes strided_bytes(const Placement& placement, DType type) {
   return {placement.shape, size_of(type), placement.offset * size_of(word_type(type))};
 }
 
@@ -228,7 +228,7 @@ bool NestBuilder::reads_across(const Placement& destination, DType type) const {
     if (read.placement.slot != destination.slot) return false;
     if (own != written_.end() && read.load[0] == own->offset && size_of(read.type) == size_of(type))
       return false;
-    return may_overlap(footprint_of(read.placement, read.type), footprint_of(destination, type));
+    return may_overlap(strided_bytes(read.placement, read.type), strided_bytes(destination, type));
   });
 }
 
@@ -286,11 +286,11 @@ void NestBuilder::describe_buffers() {
     return &nest_.buffers[buffer];
   };
   const auto cover_tensor = [&](const Placement& placement, DType type) {
-    const Footprint footprint = footprint_of(placement, type);
+    const StridedBytes memory = strided_bytes(placement, type);
     const OffsetSpan span = placement.shape.span();
     return cover(
         composer_.buffer_of(placement.slot), type,
-        {footprint.origin + span.first * size_of(type), footprint.origin + (span.last + 1) * size_of(type)});
+        {memory.origin + span.first * size_of(type), memory.origin + (span.last + 1) * size_of(type)});
   };
   const auto cover_slot = [&](int buffer, DType type) {
     return cover(buffer, type, {0, slots_[nest_.buffers[buffer].slot].bytes});

@@ -64,10 +64,12 @@ constexpr int kBudget = 100'000;
 
 }  // namespace
 
-bool may_overlap(const Footprint& a, const Footprint& b) {
+bool may_overlap(const StridedBytes& a, const StridedBytes& b) {
   if (a.shape.num_elements() == 0 || b.shape.num_elements() == 0) return false;
-  const auto first = [](const Footprint& x) { return x.origin + x.shape.span().first * x.element_bytes; };
-  const auto end = [](const Footprint& x) { return x.origin + (x.shape.span().last + 1) * x.element_bytes; };
+  const auto first = [](const StridedBytes& x) { return x.origin + x.shape.span().first * x.element_bytes; };
+  const auto end = [](const StridedBytes& x) {
+    return x.origin + (x.shape.span().last + 1) * x.element_bytes;
+  };
   if (end(a) <= first(b) || end(b) <= first(a)) return false;
 
   Knapsack difference;

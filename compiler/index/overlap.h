@@ -8,14 +8,14 @@
 namespace tvjit {
 
 /// The elements of `element_bytes` that `shape` lays out from the byte `origin`.
-struct Footprint {
+struct StridedBytes {
   const Shape& shape;
   int element_bytes;
   int64_t origin;
 };
 
 /// False only if no byte is in both.
-bool may_overlap(const Footprint& a, const Footprint& b);
+bool may_overlap(const StridedBytes& a, const StridedBytes& b);
 
 /// Whether each stride steps over all that the smaller ones reach, as in any slice or permutation.
 bool is_nested(const Shape& shape);

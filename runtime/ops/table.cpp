@@ -89,7 +89,7 @@ Tensor concatenate(std::vector<Tensor> parts, Axis axis) {
   return concat(parts, axis.value_or(0));
 }
 
-std::vector<Row> pieces() {
+std::vector<Row> joins() {
   return {
       {"x.tile(*counts) | tile(x, counts)", &Tensor::tile, "Repeats the whole tensor along each axis."},
       {"x.repeat(count, axis=None) | repeat", repeat,
@@ -210,7 +210,7 @@ std::vector<Group> table() {
   return {{"Shape", shapes()},
           {"Order", orders()},
           {"Other views", other_views()},
-          {"Pieces", pieces()},
+          {"Repeats, borders and joins", joins()},
           {"Selections", selections(), /*gives_elements=*/true},
           {"Scatters", scatters()},
           {"Types", types()},

@@ -13,8 +13,7 @@ namespace {
 Graph with_plain_inputs(Graph graph) {
   for (auto [number, node] : llvm::enumerate(graph.nodes)) {
     if (node.primitive != Primitive::Input) continue;
-    node.arguments = {static_cast<int64_t>(number), 0};
-    node.arguments.append(Shape(node.shape).strides);
+    node.arguments = pack(attribute::Input{static_cast<int64_t>(number), 0, Shape(node.shape).strides});
   }
   return graph;
 }

@@ -19,7 +19,7 @@ Subject::Subject(const Graph& recorded, const Graph& evaluated, const text::Anno
       maps_(recorded.nodes.size()) {
   for (const int node : listing.order())
     if (recorded[node].primitive == Primitive::Input)
-      inputs_by_buffer_.try_emplace(recorded[node].arguments[0], node);
+      inputs_by_buffer_.try_emplace(recorded[node].as<attribute::Input>().buffer, node);
 }
 
 const MapSummary& Subject::map_of(int node) const {

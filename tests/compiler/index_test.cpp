@@ -275,17 +275,17 @@ TEST_F(Index, OneWrongPointAmongATrillionIsFound) {
 }
 
 TEST_F(Index, OverlapAgreesWithEnumeration) {
-  const auto bytes_of = [](const Footprint& footprint) {
+  const auto bytes_of = [](const StridedBytes& memory) {
     std::multiset<int64_t> bytes;
-    for (int64_t offset : values_of_map({footprint.shape, 0}))
-      for (int k = 0; k < footprint.element_bytes; ++k)
-        bytes.insert(footprint.origin + offset * footprint.element_bytes + k);
+    for (int64_t offset : values_of_map({memory.shape, 0}))
+      for (int k = 0; k < memory.element_bytes; ++k)
+        bytes.insert(memory.origin + offset * memory.element_bytes + k);
     return bytes;
   };
   for (int round = 0; round < 1000 && !HasFailure(); ++round) {
     const Shape first({pick(0, 4), pick(1, 4), 2}, {pick(-12, 12), pick(-6, 6), pick(-3, 3)}),
         second({pick(1, 4), 3}, {pick(-12, 12), pick(-5, 5)});
-    const Footprint a{first, 1 << pick(0, 2), pick(0, 20)}, b{second, 1 << pick(0, 2), pick(0, 20)};
+    const StridedBytes a{first, 1 << pick(0, 2), pick(0, 20)}, b{second, 1 << pick(0, 2), pick(0, 20)};
     const auto own = bytes_of(a), other = bytes_of(b);
     EXPECT_EQ(may_overlap(a, b),
               std::ranges::any_of(own, [&](int64_t byte) { return other.contains(byte); }));
