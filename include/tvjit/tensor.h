@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
@@ -49,6 +50,18 @@ struct PutOptions {
   int axis = 0;
   PutMode mode = PutMode::Raise;
   bool unique = false;  ///< A promise that no index repeats.
+};
+
+/// The axes that a reduction folds, in any order: `-1`, `{0, 2}`, or `{}` for all. `Dims()` folds none.
+struct ReducedAxes {
+  ReducedAxes() = default;
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  ReducedAxes(T axis) : listed(Dims{static_cast<int64_t>(axis)}) {}
+  ReducedAxes(std::initializer_list<int64_t> axes) : listed(Dims(axes)) {}
+  ReducedAxes(Dims axes) : listed(std::move(axes)) {}
+
+  std::optional<Dims> listed;
 };
 
 /// Elements in memory, with their type known at run time: how they enter and leave a Tensor without a copy.
@@ -184,6 +197,46 @@ class TVJIT_API Tensor {
   [[nodiscard]] Tensor put(const Tensor& index, const Operand& values, PutOptions options = {}) const;
   /// A copy with `values` added to the slices `index`. All duplicates count.
   [[nodiscard]] Tensor put_add(const Tensor& index, const Operand& values, PutOptions options = {}) const;
+
+  // Reductions. `keepdims` leaves the folded axes with extent 1. Floats are combined in one fixed order, so a
+  // result has the same bits on every device and for every layout. 16-bit floats are rounded only at the end.
+
+  /// The elements are cast to `dtype` first. Without one, booleans and integers widen to 64 bits.
+  [[nodiscard]] Tensor sum(const ReducedAxes& axes = {}, bool keepdims = false,
+                           std::optional<DType> dtype = std::nullopt) const;
+  [[nodiscard]] Tensor prod(const ReducedAxes& axes = {}, bool keepdims = false,
+                            std::optional<DType> dtype = std::nullopt) const;
+  /// NaN wins, and -0 is below +0. An empty axis is a ValueError.
+  [[nodiscard]] Tensor min(const ReducedAxes& axes = {}, bool keepdims = false) const;
+  [[nodiscard]] Tensor max(const ReducedAxes& axes = {}, bool keepdims = false) const;
+  /// The position of the first extreme or NaN, in the row-major flattening of `axes`, as `i64`.
+  [[nodiscard]] Tensor argmin(const ReducedAxes& axes = {}, bool keepdims = false) const;
+  [[nodiscard]] Tensor argmax(const ReducedAxes& axes = {}, bool keepdims = false) const;
+  [[nodiscard]] Tensor any(const ReducedAxes& axes = {}, bool keepdims = false) const;
+  [[nodiscard]] Tensor all(const ReducedAxes& axes = {}, bool keepdims = false) const;
+  [[nodiscard]] Tensor count_nonzero(const ReducedAxes& axes = {}, bool keepdims = false) const;
+
+  // Statistics. Booleans and integers give `f64`.
+
+  [[nodiscard]] Tensor mean(const ReducedAxes& axes = {}, bool keepdims = false) const;
+  /// The squared distances from the mean, summed, and divided by their number less `correction`.
+  [[nodiscard]] Tensor var(const ReducedAxes& axes = {}, bool keepdims = false, Scalar correction = 0) const;
+  [[nodiscard]] Tensor std(const ReducedAxes& axes = {}, bool keepdims = false, Scalar correction = 0) const;
+  /// `log(sum(exp(x)))`, without overflow.
+  [[nodiscard]] Tensor logsumexp(const ReducedAxes& axes = {}, bool keepdims = false) const;
+  /// `exp(x - max)`, divided by its sum.
+  [[nodiscard]] Tensor softmax(const ReducedAxes& axes = -1) const;
+  [[nodiscard]] Tensor log_softmax(const ReducedAxes& axes = -1) const;
+
+  // Products: a multiplication and a sum, in the common type. See also `einsum` in "tvjit/reductions.h".
+
+  /// NumPy's `@`. Leading axes broadcast, and an operand of rank 1 is a vector.
+  [[nodiscard]] Tensor matmul(const Tensor& other) const;
+  /// Dot products along `axis` of each. The other axes broadcast.
+  [[nodiscard]] Tensor vecdot(const Tensor& other, int axis = -1) const;
+  /// Contracts the last `count` axes with the first `count` of `other`, or `axes` with `other_axes`.
+  [[nodiscard]] Tensor tensordot(const Tensor& other, int64_t count = 2) const;
+  [[nodiscard]] Tensor tensordot(const Tensor& other, const Dims& axes, const Dims& other_axes) const;
 
   // Types. Arithmetic is in "tvjit/elementwise.h".
 

@@ -12,5 +12,6 @@
 #include "tvjit/kernel.h"
 #include "tvjit/npy.h"
 #include "tvjit/program.h"
+#include "tvjit/reductions.h"
 #include "tvjit/registry.h"
 #include "tvjit/tensor.h"

@@ -4,6 +4,7 @@
 #include "compiler/support/fail.h"
 #include "runtime/lazy/loan.h"
 #include "runtime/lazy/record.h"
+#include "runtime/ops/arithmetic.h"
 
 namespace tvjit {
 namespace {
@@ -39,9 +40,7 @@ DType common_type(llvm::ArrayRef<Operand> operands) {
 /// The type in which `info` works on operands whose common type is `type`.
 DType working_type(const OpInfo& info, DType type) {
   if (info.accepts == Accepts::Choice) return type;
-  if (!has_arithmetic(type))
-    fail<TypeError>("{0}: {1} has no arithmetic; {2}", info.name, type,
-                    is_float(type) ? "cast it with astype first" : "bitcast it to its parts first");
+  require_arithmetic(info.name, type);
   const bool is_bitwise = info.accepts == Accepts::Integer || info.accepts == Accepts::Bits;
   if (is_bitwise && is_float(type))
     fail<TypeError>("{0} takes integers, but the operands' common type is {1}", info.name, type);

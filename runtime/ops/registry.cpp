@@ -17,6 +17,7 @@ Argument fallback_of(const Parameter& parameter) {
     case Kind::Integer: return int64_t{std::stoll(text)};
     case Kind::Axis: return std::stoi(text);
     case Kind::Integers: return Dims{std::stoll(text)};
+    case Kind::Rows: return std::vector{Dims{std::stoll(text)}};
     case Kind::Flag: return text == "True";
     case Kind::Type: return find_dtype(text).value();
     case Kind::Mode: return mode_named(parameter.name, llvm::StringRef(text).trim('"'), parameter.modes);

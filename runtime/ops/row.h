@@ -45,6 +45,14 @@ struct Typed<std::optional<T>> {
   }
 };
 
+template <>
+struct Typed<ReducedAxes> {
+  static Parameter parameter() { return Typed<std::optional<Dims>>::parameter(); }
+  static ReducedAxes from(Argument& argument) {
+    return std::holds_alternative<None>(argument) ? ReducedAxes() : ReducedAxes(Typed<Dims>::from(argument));
+  }
+};
+
 /// An entry with no names yet, made from a function, a member of Tensor, or a lambda with no captures.
 struct Definition : Entry {
   Definition() = default;

@@ -2,6 +2,7 @@
 #include "compiler/support/fail.h"
 #include "runtime/ops/row.h"
 #include "tvjit/elementwise.h"
+#include "tvjit/reductions.h"
 
 namespace tvjit::registry {
 namespace {
@@ -187,6 +188,70 @@ std::vector<Row> arithmetic() {
   return rows;
 }
 
+std::vector<Row> folds() {
+  constexpr std::string_view kNoSecondOperand =
+      "for the elementwise one of two tensors, use minimum or maximum";
+  return {
+      {"x.sum(axis=None, keepdims=False, dtype=None) | sum", &Tensor::sum,
+       "Adds the elements along the given axes, or all of them, after a cast to `dtype`. Without one, "
+       "booleans "
+       "and integers widen to 64 bits."},
+      {"x.prod(axis=None, keepdims=False, dtype=None) | prod", &Tensor::prod, "As `sum`, but multiplies."},
+      {"x.min(axis=None, keepdims=False) | min", &Tensor::min, "The least element. NaN wins.",
+       kNoSecondOperand},
+      {"x.max(axis=None, keepdims=False) | max", &Tensor::max, "The greatest element. NaN wins.",
+       kNoSecondOperand},
+      {"x.argmin(axis=None, keepdims=False) | argmin", &Tensor::argmin,
+       "The position of the first least element or NaN, in the row-major flattening of the axes."},
+      {"x.argmax(axis=None, keepdims=False) | argmax", &Tensor::argmax,
+       "The position of the first greatest element or NaN, in the row-major flattening of the axes."},
+      {"x.any(axis=None, keepdims=False) | any", &Tensor::any, "Whether some element is not zero."},
+      {"x.all(axis=None, keepdims=False) | all", &Tensor::all, "Whether no element is zero."},
+      {"x.count_nonzero(axis=None, keepdims=False) | count_nonzero", &Tensor::count_nonzero,
+       "How many elements are not zero."},
+  };
+}
+
+std::vector<Row> statistics() {
+  constexpr std::string_view kNoDdof = "NumPy's ddof is correction, and is 0 by default where PyTorch's is 1";
+  return {
+      {"x.mean(axis=None, keepdims=False) | mean", &Tensor::mean,
+       "The sum divided by the number of elements. Booleans and integers give `f64`, in all of this group."},
+      {"x.var(axis=None, keepdims=False, correction=0) | var", &Tensor::var,
+       "The sum of the squared distances from the mean, divided by their number less `correction`.", kNoDdof},
+      {"x.std(axis=None, keepdims=False, correction=0) | std", &Tensor::std, "The square root of `var`.",
+       kNoDdof},
+      {"x.logsumexp(axis=None, keepdims=False) | logsumexp", &Tensor::logsumexp,
+       "`log(sum(exp(x)))`, without overflow."},
+      {"x.softmax(axis=-1) | softmax", &Tensor::softmax, "`exp(x - max)`, divided by its sum."},
+      {"x.log_softmax(axis=-1) | log_softmax", &Tensor::log_softmax,
+       "The logarithm of `softmax`, without underflow."},
+  };
+}
+
+Tensor contract_axes(X x, X y, const std::vector<Dims>& axes) {
+  if (axes.size() == 2) return x.tensordot(y, axes[0], axes[1]);
+  if (axes.size() == 1 && axes[0].size() == 1) return x.tensordot(y, axes[0][0]);
+  if (axes.size() == 1 && axes[0].size() == 2) return x.tensordot(y, {axes[0][0]}, {axes[0][1]});
+  fail("tensordot: `axes` must be a number of axes, or a pair with the axes of each operand");
+}
+
+std::vector<Row> products() {
+  return {
+      {"x.matmul(y) | matmul", &Tensor::matmul,
+       "The matrix product. Leading axes broadcast, and an operand of rank 1 is a vector. Its operator is "
+       "`@`."},
+      {"x.vecdot(y, axis=-1) | vecdot", &Tensor::vecdot,
+       "Dot products along `axis` of each. The other axes broadcast."},
+      {"x.tensordot(y, axes=2) | tensordot", contract_axes,
+       "Contracts the last `axes` axes of `x` with the first of `y`, or a pair of lists of axes."},
+      {"einsum(subscripts, *operands)", einsum,
+       "A sum of products in Einstein's notation, such as `'bij,bj->bi'`. The operands are contracted from "
+       "left "
+       "to right."},
+  };
+}
+
 Tensor range(std::vector<Scalar> bounds, DType dtype) {
   if (bounds.empty() || bounds.size() > 3)
     fail<TypeError>("arange: give stop, or start and stop, or start, stop and step");
@@ -215,6 +280,9 @@ std::vector<Group> table() {
           {"Scatters", scatters()},
           {"Types", types()},
           {"Elementwise", arithmetic(), /*gives_elements=*/true},
+          {"Reductions", folds(), /*gives_elements=*/true},
+          {"Statistics", statistics(), /*gives_elements=*/true},
+          {"Products", products(), /*gives_elements=*/true},
           {"Sources", sources()}};
 }
 

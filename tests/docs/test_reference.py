@@ -11,8 +11,8 @@ INTRODUCTION = """# Reference
 Each row is one operation: `x.flip(axis=None)` is a method of a tensor, and `flip(x, axis=None)` a function.
 Both work in [Python](python.md) and in [`.tv`](tv-format.md), and C calls them by name with
 [`tvjit_call`](embedding.md#any-operation-by-name). C++ has the first spelling of each row, in
-`tvjit/tensor.h` or `tvjit/elementwise.h`. [Operations](operations.md) has subscripts, types, and the rules
-that all of these share.
+`tvjit/tensor.h`, `tvjit/elementwise.h` or `tvjit/reductions.h`. [Operations](operations.md) has subscripts,
+types, and the rules that all of these share, and [Reductions](reductions.md) those of sums and products.
 
 A parameter may be given by keyword, unless it has a `*`. One such as `*shape` takes both `f(2, 3)` and
 `f([2, 3])`.

@@ -1,4 +1,4 @@
-// An operator for each row of the table in "tvjit/op.h" that has a symbol.
+// An operator for each row of the table in "tvjit/op.h" that has a symbol, and `@`.
 #include "tvjit/elementwise.h"
 
 #include "runtime/frontends/python/bind.h"
@@ -73,6 +73,33 @@ void bind_operators(TensorClass& tensor, const OpInfo& info) {
   bind_operator(tensor, "__i" + stem, info.op, update_in_place);
 }
 
+nb::object multiply_matrices(nb::handle a, nb::handle b) {
+  if (!is_array_like(a) || !is_array_like(b)) return nb::borrow(Py_NotImplemented);
+  const auto [left, right] = in_python([&] { return std::pair(to_tensor(a), to_tensor(b)); });
+  return to_python(as_element(left.matmul(right)));
+}
+
+/// `x @= y`.
+nb::object multiply_matrices_in_place(nb::pointer_and_handle<Tensor> x, TensorLike y) {
+  const Tensor product = x.p->matmul(y);
+  if (product.shape() != x.p->shape() || product.dtype() != x.p->dtype())
+    throw ValueError("matmul in place gives " + to_string(product) + ", which does not fit " +
+                     to_string(*x.p));
+  run_on(product.device(), [&] { x.p->assign(product); });
+  return nb::borrow(x.h);
+}
+
+void bind_matrix_product(TensorClass& tensor) {
+  tensor
+      .def("__matmul__", multiply_matrices, "other"_a.none(),
+           nb::sig("def __matmul__(self, other: tvjit._types.ArrayLike, /) -> Tensor"))
+      .def(
+          "__rmatmul__", [](nb::handle x, nb::handle y) { return multiply_matrices(y, x); }, "other"_a.none(),
+          nb::sig("def __rmatmul__(self, other: tvjit._types.ArrayLike, /) -> Tensor"))
+      .def("__imatmul__", multiply_matrices_in_place,
+           nb::sig("def __imatmul__(self, other: tvjit._types.ArrayLike, /) -> Tensor"));
+}
+
 }  // namespace
 
 Tensor record_elementwise(Op op, std::span<const nb::handle> objects) {
@@ -88,6 +115,7 @@ void bind_elementwise(nb::module_& module, TensorClass& tensor) {
     if (info.arity == 2 && !info.symbol.empty()) bind_operators(tensor, info);
   }
   module.attr("_ELEMENTWISE") = names;
+  bind_matrix_product(tensor);
   tensor.def("__neg__", [](const Tensor& x) { return as_element(-x); })
       .def("__pos__", [](const Tensor& x) { return as_element(x.astype(x.dtype())); })
       .def("__invert__", [](const Tensor& x) { return as_element(~x); })

@@ -111,7 +111,11 @@ Argument convert(const Entry& entry, const Parameter& parameter, nb::handle give
         sizes.emplace_back(to_text(name), to_integer(size));
       return sizes;
     }
-    case Kind::Flag: return static_cast<bool>(nb::bool_(given));
+    case Kind::Flag:
+      // NumPy's reductions have their `dtype` in the place of `keepdims`, and a type is true.
+      if (!PyIndex_Check(given.ptr()) && !is_numpy_scalar(given))
+        refuse(entry, parameter, "takes True or False");
+      return static_cast<bool>(nb::bool_(given));
     case Kind::Type: return to_dtype(given);
     case Kind::Text: return to_text(given);
     case Kind::Mode: return mode_named(entry.name, to_text(given), parameter.modes);

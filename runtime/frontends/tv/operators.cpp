@@ -82,6 +82,8 @@ Value unary(std::string_view symbol, const Value& operand) {
 }
 
 Value binary(std::string_view symbol, const Value& left, const Value& right) {
+  if (symbol == "@")
+    return Argument{left, "matmul", "operand"}.tensor().matmul(Argument{right, "matmul", "operand"}.tensor());
   const Op op = op_of(symbol, 2);
   if (left.as<Tensor>() || right.as<Tensor>()) return elementwise(op, {left, right});
   if (left.is_number() && right.is_number()) return calculate(op, left, right);

@@ -25,7 +25,7 @@ int precedence_of(llvm::StringRef symbol) {
       .Case("&", 4)
       .Cases("<<", ">>", 5)
       .Cases("+", "-", 6)
-      .Cases("*", "/", "//", "%", 7)
+      .Cases("*", "/", "//", "%", "@", 7)
       .Default(0);
 }
 
@@ -37,7 +37,6 @@ llvm::StringRef advice_for(llvm::StringRef token) {
       .Cases("if", "else", "; use where(condition, a, b)")
       .Cases("for", "while", "def", "lambda", "class", "; a program has no loops or definitions")
       .Case("return", "; use output(...)")
-      .Case("@", "; tvjit has no matrix product")
       .Default("");
 }
 

@@ -18,6 +18,7 @@ _UFUNC_NAMES = dict(
     left_shift="bitwise_left_shift",
     right_shift="bitwise_right_shift",
 )
+_PRODUCTS = ("matmul", "vecdot")
 _NEED_NO_ELEMENTS = ("shape", "ndim", "size")
 
 
@@ -55,7 +56,7 @@ def apply_ufunc(arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Records a ufunc that tvjit has, which keeps `ndarray + tensor` lazy, and leaves any other to NumPy."""
     ufunc, method, *inputs = arguments
     name = _UFUNC_NAMES.get(ufunc.__name__, ufunc.__name__)
-    if method == "__call__" and not options and name in _core._ELEMENTWISE:
+    if method == "__call__" and not options and (name in _core._ELEMENTWISE or name in _PRODUCTS):
         # NumPy's comparisons turn a scalar into an array of rank 0, which would belong to the host.
         operands = [x[()] if type(x) is numpy().ndarray and x.ndim == 0 else x for x in inputs]
         with contextlib.suppress(TypeError):  # For types that only NumPy computes with.
