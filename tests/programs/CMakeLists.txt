@@ -19,9 +19,11 @@ endfunction()
 
 foreach(device cpu cuda)
   tvjit_check(cases_${device} cases ${CMAKE_CURRENT_SOURCE_DIR}/cases.txt --device ${device})
-  foreach(level basic affine pieces movement compute)
+  foreach(level basic affine pieces movement compute folds)
     tvjit_check(${level}_${device} values --level ${level} --count 25 --device ${device})
   endforeach()
   tvjit_check(candidates_${device} values --level stress --count 12 --elements 50000 --candidates --device ${device})
+  tvjit_check(fold_candidates_${device} values --level folds --count 8 --seed 100 --elements 50000 --candidates
+              --device ${device})
 endforeach()
 tvjit_check(forms forms --level affine --count 200)

@@ -1,10 +1,10 @@
 """Runs random programs against NumPy in one process, as a long-lived user does.
 
-    python stress.py [--device cuda] [--count 200] [--seed 0] [--elements 4096] [--least-mb 0]
+    python stress.py [--device cuda] [--level stress] [--count 200] [--seed 0] [--elements 4096]
+                     [--least-mb 0]
 
-Each program is of the level `stress`, and runs at several sizes on inputs with odd strides and alignments,
-sometimes into existing memory. So it reaches the kernels that are shared between shapes, which a process for
-each program never does.
+Each program runs at several sizes on inputs with odd strides and alignments, sometimes into existing memory.
+So it reaches the kernels that are shared between shapes, which a process for each program never does.
 """
 
 from __future__ import annotations
@@ -53,11 +53,11 @@ def fault_of(text: str, device: str, seed: int) -> str | None:
     return f"outputs {wrong} differ from NumPy's" if wrong else None
 
 
-def programs(first_seed: int, elements: int, least_bytes: int) -> Iterator[tuple[int, list[str]]]:
+def programs(level: str, first_seed: int, elements: int, least_bytes: int) -> Iterator[tuple[int, list[str]]]:
     """Each seed with its program at up to three sizes."""
     for seed in itertools.count(first_seed):
-        sizes = (generate.Program("stress", seed, int(elements * share)) for share in (1, 0.6, 0.35))
-        large = itertools.takewhile(lambda program: program.result_bytes() >= least_bytes, sizes)
+        sizes = (generate.Program(level, seed, int(elements * share)) for share in (1, 0.6, 0.35))
+        large = itertools.takewhile(lambda program: program.size_in_bytes() >= least_bytes, sizes)
         if texts := [program.text() for program in large]:
             yield seed, texts
 
@@ -67,13 +67,15 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--level", default="stress", choices=generate.LEVELS)
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--elements", type=int, default=4096, help="the most that a first input holds")
-    parser.add_argument("--least-mb", type=int, default=0, help="pass over programs with a smaller result")
+    parser.add_argument("--least-mb", type=int, default=0, help="pass over smaller programs")
     args = parser.parse_args()
     passed = failed = 0
-    for seed, texts in itertools.islice(programs(args.seed, args.elements, args.least_mb << 20), args.count):
+    chosen = programs(args.level, args.seed, args.elements, args.least_mb << 20)
+    for seed, texts in itertools.islice(chosen, args.count):
         for text in texts:
             fault = fault_of(text, args.device, seed)
             if fault:
