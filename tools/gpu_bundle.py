@@ -79,6 +79,8 @@ def values(args: argparse.Namespace) -> Iterator[Row]:
     runs: dict[str, list[object]] = {
         "listed programs": ["cases", BUNDLE / "tests/programs/cases.txt"],
         "random programs": ["values", "--level=compute", "--count=100"],
+        "random folds": ["values", "--level=folds", "--count=100"],
+        "large folds": ["values", "--level=folds", "--count=40", "--elements=1000000"],
         "large programs": ["values", "--level=movement", "--count=40", "--elements=1000000"],
     }
     for name, words in runs.items():
@@ -94,38 +96,38 @@ def python(args: argparse.Namespace) -> Iterator[Row]:
     yield Row("PyTorch's stream and graph", passed, text.strip().rpartition("\n")[2][:60])
 
 
-def time_library(args: argparse.Namespace, library: str) -> dict[str, float]:
-    """Milliseconds for each workload that the library can run."""
-    figures = args.out / f"{library}.json"
-    peers = [sys.executable, BUNDLE / "tools/bench/peers.py"]
-    passed, _ = execute(
-        args, f"bench {library}", *peers, "--device=cuda", "--only", library, "--json", figures
-    )
-    return (
-        {name: row["ms"] for name, row in json.loads(figures.read_text())[library].items()} if passed else {}
-    )
+def time_library(args: argparse.Namespace, library: str, folder: Path) -> tuple[bool, dict[str, float]]:
+    """Whether the library ran all that it should, and the milliseconds of each workload that it ran."""
+    figures = args.out / f"{folder.name}-{library}.json"
+    figures.unlink(missing_ok=True)
+    peers = [sys.executable, BUNDLE / "tools/bench/peers.py", folder, "--device=cuda"]
+    passed, _ = execute(args, f"{folder.name} {library}", *peers, "--only", library, "--json", figures)
+    rows = json.loads(figures.read_text())[library] if figures.exists() else {}
+    return passed, {name: row["ms"] for name, row in rows.items()}
+
+
+def bench_folder(args: argparse.Namespace, folder: Path) -> Iterator[Row]:
+    libraries = ["tvjit", *filter(None, args.peers.split(","))]
+    runs = {library: time_library(args, library, folder) for library in libraries}
+    workloads = sorted(path.stem for path in folder.glob("*.tv"))
+    print(f"\n{'ms':26}", *(f"{library:>9}" for library in runs))
+    for name in workloads:
+        print(f"{name:26}", *(f"{column.get(name, float('nan')):9.4f}" for _, column in runs.values()))
+    passed, ours = runs.pop("tvjit")
+    yield Row(folder.name, passed, f"{len(ours)} of {len(workloads)} ran")
+    for library, (passed, theirs) in runs.items():
+        if ratios := [theirs[name] / ours[name] for name in ours if name in theirs]:
+            detail = f"{statistics.geometric_mean(ratios):.2f}x, geometric mean of {len(ratios)}"
+            yield Row(f"{folder.name} against {library}", passed, detail)
+        elif not passed:
+            yield Row(f"{folder.name} against {library}", passed, "no figures")
 
 
 def bench(args: argparse.Namespace) -> Iterator[Row]:
-    times = {
-        library: time_library(args, library) for library in ["tvjit", *filter(None, args.peers.split(","))]
-    }
-    workloads = sorted(path.stem for path in BUNDLE.glob("tools/bench/workloads/*.tv"))
-    print(f"\n{'ms':26}", *(f"{library:>9}" for library in times))
-    for name in workloads:
-        print(f"{name:26}", *(f"{column.get(name, float('nan')):9.4f}" for column in times.values()))
+    for folder in ("workloads", "workloads/reduce"):
+        yield from bench_folder(args, BUNDLE / "tools/bench" / folder)
     passed, text = execute(args, "launch", BUNDLE / "bin/tvjit-time-launch")
     yield Row("a warm call", passed, text.strip()[-80:])
-    ours = times.pop("tvjit")
-    yield Row("workloads", len(ours) == len(workloads), f"{len(ours)} of {len(workloads)} ran")
-    for library, theirs in times.items():
-        ratios = [theirs[name] / ours[name] for name in ours if theirs.get(name, 0) > 0]
-        detail = (
-            f"{statistics.geometric_mean(ratios):.2f}x, geometric mean of {len(ratios)}"
-            if ratios
-            else "no figures"
-        )
-        yield Row(f"speed against {library}", bool(ratios), detail)
 
 
 def main() -> int:
@@ -133,7 +135,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stages", nargs="*", default=list(stages))
     parser.add_argument("--out", type=Path, default=Path("results"))
-    parser.add_argument("--peers", default="copy,cupy,torch,inductor,xla", help="default: %(default)s")
+    parser.add_argument(
+        "--peers", default="stream,copy,cupy,torch,torch-op,inductor,xla,jax-op", help="default: %(default)s"
+    )
     parser.add_argument("--timeout", type=float, default=900, help="seconds for each step")
     args = parser.parse_args()
     if unknown := set(args.stages) - set(stages):

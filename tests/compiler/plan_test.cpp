@@ -206,6 +206,7 @@ TEST(Plan, IndicesAreWideOnlyWhereTheyMustBe) {
 TEST(Plan, EachWorkloadIsOneKernelWithNoIntermediate) {
   int count = 0;
   for (const auto& file : std::filesystem::directory_iterator(TVJIT_SOURCE_DIR "/tools/bench/workloads")) {
+    if (file.is_directory()) continue;
     std::stringstream text;
     text << std::ifstream(file.path()).rdbuf();
     const Program program = Program::parse(text.str());

@@ -55,13 +55,13 @@ def workloads() -> dict[str, tuple[str, str | None]]:
 
 
 def generated(level: str, seed: int) -> Iterator[tuple[str, str]]:
-    """Those with an output of 16 MB or more that is not a contiguous view."""
+    """Those with an output of 16 MB or more that is not a contiguous view, or that fold as much."""
     for number in itertools.count(seed):
         text = generate.generate(level, number, 16_000_000)
         arrays = [np.zeros(i.shape, tv.DTYPES[i.dtype]) for i in tv.inputs_of(text)]
         output = tv.run(text, arrays)[0]
         is_view = output.flags.c_contiguous and any(np.may_share_memory(output, a) for a in arrays)
-        if output.nbytes >= 16 << 20 and not is_view:
+        if (arrays[0] if level == "folds" else output).nbytes >= 16 << 20 and not is_view:
             yield f"{level}_{number}", text
 
 
