@@ -9,15 +9,19 @@ namespace tvjit {
 namespace {
 
 /// An unrolled fold has at most so many terms, which are as many streams of memory, and so many operations.
-constexpr int64_t kMostUnrolledTerms = 32, kMostUnrolledOperations = 384;
+constexpr int64_t kMostUnrolledTerms = 32, kMostUnrolledOperations = 384, kMathsOperations = 16;
 /// Along memory, a longer fold does better with a row's lanes than with a shuffle for each term.
 constexpr int64_t kLongestUnrolledRow = 8;
 /// A fold this short is cheaper to work out again at each point that uses it than to keep.
 constexpr int64_t kLongestRepeated = 4;
 /// Rows longer than this are cut into blocks if there are too few to keep the device busy.
 constexpr int64_t kLongRow = 1 << 15, kFewRowsOnHost = 8, kFewRowsOnGpu = 64;
-/// The blocks to try for those, from the longest down, until one reads along memory.
-constexpr int64_t kLongestBlock = 1 << 13, kShortestBlock = 32;
+/// The blocks into which a long row is cut.
+constexpr int64_t kRowBlock = 1 << 13;
+/// A load runs along rows if each aligned run of so many terms lies close together.
+constexpr int64_t kRun = 16;
+/// One that does not counts so many times its bytes against rows, since it would load single elements.
+constexpr double kCostOfStraying = 2;
 
 }  // namespace
 
@@ -29,32 +33,37 @@ llvm::SmallSetVector<int, 16> Folder::beneath(llvm::ArrayRef<int> roots) const {
   return nodes;
 }
 
-/// Within each `block` of terms.
-Folder::Reading Folder::reading_of(int node, int64_t block) const {
+Folder::Reading Folder::reading_of(int node) const {
   Arena arena;
   Composer composer(graph_, placements_, arena);
   composer.folding = folding_;
-  const Dims extents{ceil_div(length_of(node), block), block, elements_of(node)};
-  const Coordinates at = axes_over(arena, extents);
+  const int64_t length = length_of(node), run = std::min(length, kRun);
+  const Coordinates at = axes_over(arena, {ceil_div(length, run), run, elements_of(node)});
   const Expr term =
-      composer.term(node, {unflatten(at[2], graph_[node].shape), arena.truth(true)}, at[0] * block + at[1]);
+      composer.term(node, {unflatten(at[2], graph_[node].shape), arena.truth(true)}, at[0] * run + at[1]);
+
+  // Each load votes with its bytes. Single gathered elements are no better off in one way than in the other.
   double along_rows = 0;
+  for (const auto& [placement, type, load] : composer.reads()) {
+    const auto is_picked = [](Term part) {
+      return part.atom->kind == Kind::Lookup && part.atom->depends_on(1) && std::abs(part.coefficient) == 1;
+    };
+    if (!load[0]->depends_on(1) || llvm::any_of(terms_of(load[0]), is_picked)) continue;
+    const auto offset_at = [&](int64_t place) {
+      return Substitution().set_axis(1, arena.index(place))(load[0]);
+    };
+    const std::optional<int64_t> span = constant_of(offset_at(run - 1) - offset_at(0));
+    const auto bytes =
+        static_cast<double>(std::min(placement.shape.num_elements(), elements_of(node) * length)) *
+        size_of(type);
+    along_rows += span && std::abs(*span) < kLongestUnrolledRow * run ? bytes : -kCostOfStraying * bytes;
+  }
   int64_t operations = 1;
   for (const Expr part : nodes_under(term)) {
-    if (!part->depends_on(1)) continue;
-    if (part->kind == Kind::Apply)
-      operations += info_of(static_cast<Op>(part->number)).cost == OpCost::Maths ? 16 : 1;
-    if (part->kind != Kind::Load) continue;
-    operations += 2;
-    // Each load votes with its bytes. Single gathered elements are no better off in one way than the other.
-    const std::optional<Expr> stride = stride_along(part[0], 1);
-    const auto is_gathered = [](Term term) {
-      return term.atom->kind == Kind::Lookup && std::abs(term.coefficient) == 1;
-    };
-    if (!stride && llvm::any_of(terms_of(part[0]), is_gathered)) continue;
-    double bytes = size_of(part->type);
-    for (const int axis : {0, 2}) bytes *= part->depends_on(axis) ? static_cast<double>(extents[axis]) : 1;
-    along_rows += stride && std::abs((*stride)->number) <= kLongestUnrolledRow ? bytes : -bytes;
+    const bool is_maths =
+        part->kind == Kind::Apply && info_of(static_cast<Op>(part->number)).cost == OpCost::Maths;
+    if (part->depends_on(1) && (part->kind == Kind::Apply || part->kind == Kind::Load))
+      operations += is_maths ? kMathsOperations : 1;
   }
   const auto longest = static_cast<int64_t>(std::bit_floor<uint64_t>(kMostUnrolledOperations / operations));
   return {along_rows >= 0, std::clamp<int64_t>(longest, 2, kMostUnrolledTerms)};
@@ -111,17 +120,14 @@ Placement Folder::new_scratch(DType type, const Dims& shape) {
 /// Folds the blocks of some siblings, if the first is too long for one kernel. Says whether it was.
 bool Folder::shorten(llvm::ArrayRef<int> nodes) {
   const int64_t elements = elements_of(nodes[0]), length = length_of(nodes[0]);
-  const Reading whole = reading_of(nodes[0], length);
+  const Reading whole = reading_of(nodes[0]);
   const bool is_few = elements < (execution_ == Execution::Gpu ? kFewRowsOnGpu : kFewRowsOnHost);
   // Partials are few, so that a row of them costs less than one more kernel, however it lies.
   const bool is_row = whole.is_along_rows || folding_.partials.contains(nodes[0]);
   if (length <= (!is_row ? whole.longest_unrolled : is_few ? kLongRow : kLongestFold)) return false;
 
-  int64_t block =
-      std::min<int64_t>(kLongestBlock, static_cast<int64_t>(std::bit_floor<uint64_t>(length - 1)));
-  while (block >= kShortestBlock && !reading_of(nodes[0], block).is_along_rows) block /= 2;
-  const bool unrolls = block < kShortestBlock;
-  if (unrolls) block = whole.longest_unrolled;
+  const bool unrolls = !is_row;
+  const int64_t block = unrolls ? whole.longest_unrolled : kRowBlock;
   std::vector<Copy> copies;
   for (const int node : nodes)
     copies.push_back({node, new_scratch(graph_[node].type, {ceil_div(length, block), elements})});
@@ -137,7 +143,7 @@ bool Folder::simplify(llvm::ArrayRef<int> missing, int64_t points, Unrolled& unr
   for (const int node : llvm::SmallSetVector<int, 4>(missing.begin(), missing.end())) {
     if (shorten(siblings_of(node, missing))) return true;
     const int64_t length = length_of(node), copies = llvm::count(missing, node);
-    const Reading reading = reading_of(node, length);
+    const Reading reading = reading_of(node);
     const bool is_repeated = Wide{copies} * points > Wide{2} * elements_of(node);
     const int64_t longest = is_repeated             ? kLongestRepeated
                             : reading.is_along_rows ? kLongestUnrolledRow
@@ -170,9 +176,9 @@ void Folder::store_reductions(llvm::ArrayRef<int> roots) {
 
 /// Supplies whatever the kernel is missing, and adds it. It gives up if that is the `leader` itself.
 bool Folder::add_kernel(llvm::function_ref<void(NestBuilder&)> build, int64_t points, std::string_view reason,
-                        int leader) {
+                        int leader, Unrolled unrolled) {
   const int64_t length = leader < 0 ? 0 : length_of(leader);
-  for (Unrolled unrolled;;) {
+  for (;;) {
     // Supplying another node may have stored or shortened the leader too.
     if (leader >= 0 && (placements_.contains(top_of(leader)) || length_of(leader) != length)) return false;
     NestBuilder nest = new_nest(unrolled, leader);
@@ -185,10 +191,11 @@ bool Folder::add_kernel(llvm::function_ref<void(NestBuilder&)> build, int64_t po
 }
 
 /// Makes one kernel of the largest of the `missing` and the `copies` that fit its rows, and takes those out.
-bool Folder::add_rows(std::vector<Copy>& copies, llvm::ArrayRef<int> missing, std::string_view reason) {
+bool Folder::add_rows(std::vector<Copy>& copies, llvm::ArrayRef<int> missing, const Unrolled& unrolled,
+                      std::string_view reason) {
   const int leader = largest_of(missing);
   const int64_t rows = elements_of(leader), length = length_of(leader);
-  const Reading reading = reading_of(leader, length);
+  const Reading reading = reading_of(leader);
   if (length == 1 || (!reading.is_along_rows && length <= reading.longest_unrolled)) return false;
   const auto fits = [&](const Copy& copy) {
     return graph_[copy.node].type != DType::C128 &&
@@ -197,14 +204,15 @@ bool Folder::add_rows(std::vector<Copy>& copies, llvm::ArrayRef<int> missing, st
   const auto folds = [&](const Copy& copy) {
     return fits(copy) && llvm::any_of(beneath(copy.node), [&](int node) {
              return llvm::is_contained(missing, node) && elements_of(node) == rows &&
-                    length_of(node) == length;
+                    length_of(node) == length && (node == leader || reading_of(node).is_along_rows);
            });
   };
   if (llvm::none_of(copies, folds)) return false;
   std::vector<Copy> members, others;
   for (const Copy& copy : copies)
     (folds(copy) || (fits(copy) && beneath(leader).contains(copy.node)) ? members : others).push_back(copy);
-  if (!add_kernel([&](NestBuilder& nest) { nest.add_rows(members); }, rows * length, reason, leader))
+  if (!add_kernel([&](NestBuilder& nest) { nest.add_rows(members); }, rows * length, reason, leader,
+                  unrolled))
     return false;
   copies = std::move(others);
   return true;
@@ -221,7 +229,7 @@ void Folder::add_copies(std::vector<Copy> copies, std::string_view reason) {
     }
     const llvm::ArrayRef<int> missing = nest.missing();
     if (missing.empty()) return add_step_(nest, reason);
-    if (simplify(missing, points, unrolled) || add_rows(copies, missing, reason)) continue;
+    if (simplify(missing, points, unrolled) || add_rows(copies, missing, unrolled, reason)) continue;
     // An attempt at rows may have stored it already.
     if (const int largest = largest_of(missing); !placements_.contains(top_of(largest)))
       store(siblings_of(largest, missing));

@@ -42,7 +42,7 @@ class Folder {
 
   [[nodiscard]] int64_t elements_of(int node) const { return count_elements(graph_[node].shape); }
   [[nodiscard]] int64_t length_of(int node) const { return folding_.length_of(graph_, node); }
-  [[nodiscard]] Reading reading_of(int node, int64_t block) const;
+  [[nodiscard]] Reading reading_of(int node) const;
   [[nodiscard]] int largest_of(llvm::ArrayRef<int> nodes) const;
   [[nodiscard]] Nodes siblings_of(int node, llvm::ArrayRef<int> others) const;
   [[nodiscard]] int top_of(int node) const;
@@ -53,8 +53,9 @@ class Folder {
   bool simplify(llvm::ArrayRef<int> missing, int64_t points, Unrolled& unrolled);
   void store(llvm::ArrayRef<int> nodes);
   bool add_kernel(llvm::function_ref<void(NestBuilder&)> build, int64_t points, std::string_view reason,
-                  int leader = -1);
-  bool add_rows(std::vector<Copy>& copies, llvm::ArrayRef<int> missing, std::string_view reason);
+                  int leader = -1, Unrolled unrolled = Unrolled());
+  bool add_rows(std::vector<Copy>& copies, llvm::ArrayRef<int> missing, const Unrolled& unrolled,
+                std::string_view reason);
 
   const Graph& graph_;
   Execution execution_;

@@ -13,7 +13,7 @@ T pair_tree(llvm::SmallVector<T> items, const auto& combine) {
   for (size_t count = items.size(); count > 1; count = (count + 1) / 2)
     for (size_t k = 0; k < count; k += 2)
       items[k / 2] = k + 1 < count ? combine(items[k], items[k + 1]) : items[k];
-  return items.front();
+  return items.empty() ? T() : items[0];
 }
 
 /// One pass over the points of a row.

@@ -66,7 +66,7 @@ TEST_F(FailingDriver, SparesACapture) {
     const Tensor x = Tensor::from<int32_t>({1, 2, 3, 4}, gpu), index = Tensor::from<int32_t>({3, 3}, gpu);
     synchronize(gpu);
     bool is_whole = false;
-    const Replay replay(stream, [&] {
+    const CapturedGraph replay(stream, [&] {
       is_whole = attempt([&] { x.assign(scatter({x, index, 7})[0] * constant(DType::I32, {1}, {2})); });
     });
     if (!is_whole) return;

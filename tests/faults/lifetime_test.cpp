@@ -64,7 +64,7 @@ TEST(Eviction, SparesAKernelThatAGraphHolds) {
     const UserStream stream;
     const auto loaded = [&] { return synchronize(Device::cuda()), sim.live().libraries; };
     {
-      const Replay replay(stream, [&] { total.increment_into(total); });
+      const CapturedGraph replay(stream, [&] { total.increment_into(total); });
       // The last of these makes the cache drop its first 1024, the graph's among them.
       run_new_gpu_kernels(2048);
       EXPECT_EQ(loaded(), 1026);

@@ -111,9 +111,9 @@ struct UserStream {
 };
 
 /// What `work` sends to `stream`, as an executable graph.
-class Replay {
+class CapturedGraph {
  public:
-  Replay(const UserStream& stream, const std::function<void()>& work) : stream_(stream.handle) {
+  CapturedGraph(const UserStream& stream, const std::function<void()>& work) : stream_(stream.handle) {
     CUgraph graph = nullptr;
     DRIVER(cuStreamBeginCapture, stream_, CU_STREAM_CAPTURE_MODE_GLOBAL);
     stream.run(work);
@@ -121,9 +121,9 @@ class Replay {
     DRIVER(cuGraphInstantiateWithFlags, &executable_, graph, 0);
     DRIVER(cuGraphDestroy, graph);
   }
-  Replay(const Replay&) = delete;
-  Replay& operator=(const Replay&) = delete;
-  ~Replay() { DRIVER(cuGraphExecDestroy, executable_); }
+  CapturedGraph(const CapturedGraph&) = delete;
+  CapturedGraph& operator=(const CapturedGraph&) = delete;
+  ~CapturedGraph() { DRIVER(cuGraphExecDestroy, executable_); }
 
   void operator()() const {
     DRIVER(cuGraphLaunch, executable_, stream_);

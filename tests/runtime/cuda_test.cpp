@@ -130,7 +130,7 @@ TEST_F(OnGpu, ReplaysWhatItCaptured) {
   const Numbers total(0);
   std::optional<Numbers> earlier = stream.run([&] { return total.incremented(); });
   synchronize(gpu);
-  const Replay replay(stream, [&] {
+  const CapturedGraph replay(stream, [&] {
     earlier.reset();
     total.incremented().increment_into(total);
     EXPECT_THAT([&] { return total.first(); }, throws<DeviceError>("captures"));
@@ -146,7 +146,7 @@ TEST_F(OnGpu, ReplaysWhatItCaptured) {
 /// Runs `work` on another thread, while this one captures on a stream that tvjit knows nothing of.
 void beside_a_capture(const std::function<void()>& work) {
   const UserStream stream;
-  const Replay replay(stream, [&] { on_threads(1, [&](int) { EXPECT_NO_THROW(work()); }); });
+  const CapturedGraph replay(stream, [&] { on_threads(1, [&](int) { EXPECT_NO_THROW(work()); }); });
 }
 
 TEST_F(OnGpu, ReleasesAnExportBesideACapture) {
@@ -174,7 +174,7 @@ TEST_F(OnGpu, SynchronizesWhileTheStreamOfADroppedExportCaptures) {
     const StreamScope scope(gpu, stream.handle, StreamLifetime::Process);
     backend_of(gpu).share(exported.emplace(1).storage, stream.handle);
   }
-  const Replay replay(stream, [&] {
+  const CapturedGraph replay(stream, [&] {
     exported.reset();
     on_threads(1, [](int) { EXPECT_NO_THROW(synchronize(gpu)); });
   });
@@ -199,7 +199,7 @@ TEST_F(OnGpu, FollowsWorkThatACaptureHasHidden) {
 TEST_F(OnGpu, CapturesConstantsAndIndexErrors) {
   const UserStream stream;
   const Numbers out(0);
-  const Replay replay(stream, [&] { Numbers(8).increment_into(out, 1); });
+  const CapturedGraph replay(stream, [&] { Numbers(8).increment_into(out, 1); });
   poll_errors(gpu);
   replay();
   EXPECT_THROW(poll_errors(gpu), IndexError);
@@ -228,7 +228,7 @@ TEST_F(OnSimulator, AGraphHoldsItsResourcesUntilItIsDestroyed) {
   std::weak_ptr<void> owner;
   const Numbers numbers(0);
   {
-    const Replay replay(stream, [&] { numbers.borrowed(owner).increment_into(numbers); });
+    const CapturedGraph replay(stream, [&] { numbers.borrowed(owner).increment_into(numbers); });
     synchronize(gpu);
     EXPECT_FALSE(owner.expired());
     EXPECT_EQ(kernel.use_count(), 2);
