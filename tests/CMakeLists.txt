@@ -71,6 +71,9 @@ target_compile_definitions(test_host_kernels PRIVATE TVJIT_LLC="${LLVM_TOOLS_BIN
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_test(NAME host_kernels_avx2 COMMAND ${CMAKE_COMMAND} -E env TVJIT_CPU=haswell $<TARGET_FILE:test_host_kernels>)
   tvjit_test_environment(host_kernels_avx2)
+  add_test(NAME host_maths_without_fma COMMAND ${CMAKE_COMMAND} -E env TVJIT_CPU=x86-64-v2
+                                               $<TARGET_FILE:test_host_kernels> --gtest_filter=Maths.HasTheSameBits*)
+  tvjit_test_environment(host_maths_without_fma)
 endif()
 tvjit_test(schedules)
 target_sources(test_schedules PRIVATE ${PROJECT_SOURCE_DIR}/tools/common/made_up.cpp)

@@ -1,6 +1,7 @@
 #include "compiler/kernel/arithmetic.h"
 
 #include "compiler/kernel/formula.h"
+#include "compiler/kernel/maths/maths.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit::ir {
@@ -140,12 +141,9 @@ Formula on_floats(Op op, Formula a, Formula b) {
     case Op::Divide: return a / b;
     case Op::FloorDivide: return divide_floats(a, b).quotient;
     case Op::Remainder: return divide_floats(a, b).remainder;
-    case Op::Pow: return a.apply(Code::Pow, b);
-    case Op::Minimum:
-    case Op::Maximum: {
-      const Formula chosen = b.unless(op == Op::Minimum ? a < b : a > b, a);
-      return chosen.unless(a.is_nan(), a);
-    }
+    case Op::Pow: return maths::pow(a, b);
+    case Op::Minimum: return a.apply(Code::Minimum, b);
+    case Op::Maximum: return a.apply(Code::Maximum, b);
     case Op::Negative: return a.apply(Code::Negate);
     case Op::Abs: return a.apply(Code::Abs);
     case Op::Floor: return a.apply(Code::Floor);
@@ -153,11 +151,14 @@ Formula on_floats(Op op, Formula a, Formula b) {
     case Op::Trunc: return a.apply(Code::Floor).unless(a < 0, a.apply(Code::Ceil));
     case Op::Round: return a.apply(Code::RoundEven);
     case Op::Sqrt: return a.apply(Code::Sqrt);
-    case Op::Exp: return a.apply(Code::Exp);
-    case Op::Log: return a.apply(Code::Log);
-    case Op::Tanh: return a.apply(Code::Tanh);
-    case Op::Sin: return a.apply(Code::Sin);
-    case Op::Cos: return a.apply(Code::Cos);
+    case Op::Rsqrt: return a.like(1) / a.apply(Code::Sqrt);
+    case Op::Exp: return maths::exp(a);
+    case Op::Log: return maths::log(a);
+    case Op::Tanh: return maths::tanh(a);
+    case Op::Sigmoid: return maths::sigmoid(a);
+    case Op::Erf: return maths::erf(a);
+    case Op::Sin: return maths::sin(a);
+    case Op::Cos: return maths::cos(a);
     default: fail<InternalError>("internal error: {0} does not take floats", info_of(op).name);
   }
 }

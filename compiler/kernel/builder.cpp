@@ -218,6 +218,18 @@ Value Builder::binary(Code code, Value a, Value b) {
       {.code = code, .type = is_comparison(code) ? a->type.with(DType::Bool) : a->type, .operands = {a, b}});
 }
 
+Value Builder::multiply_add(Value a, Value b, Value c) {
+  const int lanes = std::max({a->type.lanes, b->type.lanes, c->type.lanes});
+  return append({.code = Code::MultiplyAdd,
+                 .type = {a->type.element, lanes},
+                 .operands = {splat(a, lanes), splat(b, lanes), splat(c, lanes)}});
+}
+
+Value Builder::any(Value predicate) {
+  if (predicate->type.lanes == 1) return predicate;
+  return append({.code = Code::Any, .type = {DType::Bool}, .operands = {predicate}});
+}
+
 Value Builder::select(Value condition, Value a, Value b) {
   invariant(a->type.element == b->type.element, "the arms of a selection have one type");
   const int lanes = std::max({condition->type.lanes, a->type.lanes, b->type.lanes});

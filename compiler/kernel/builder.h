@@ -46,6 +46,9 @@ class Builder {
   Value unary(Code code, Value a);
   Value binary(Code code, Value a, Value b);
   Value binary(Code code, Value a, int64_t b) { return binary(code, a, constant({a->type.element}, b)); }
+  Value multiply_add(Value a, Value b, Value c);
+  /// Whether `predicate` holds in some lane.
+  Value any(Value predicate);
   Value negation(Value predicate) { return binary(Code::Xor, predicate, 1); }
   Value select(Value condition, Value a, Value b);
   Value convert(Value a, DType element);

@@ -34,7 +34,21 @@ struct Formula {
   [[nodiscard]] Formula unless(Formula condition, auto other) const {
     return with(builder->select(condition.value, like(other).value, value));
   }
+  /// As `unless`, but `other()` is worked out only if some lane needs it. This value has all the lanes.
+  [[nodiscard]] Formula branch(Formula condition, llvm::function_ref<Formula()> other) const {
+    Value result = builder->variable(value);
+    builder->when(builder->any(condition.value),
+                  [&] { builder->write(result, unless(condition, other()).value); });
+    return with(builder->read(result));
+  }
+  /// This value times `factor` plus `addend`, rounded once.
+  [[nodiscard]] Formula fma(auto factor, auto addend) const {
+    const Formula second = like(factor), third = like(addend);
+    return with(builder->multiply_add(value, second.value, third.value));
+  }
 
+  Formula operator-() const { return apply(Code::Negate); }
+  Formula operator!() const { return with(builder->negation(value)); }
   Formula operator+(auto other) const { return apply(Code::Add, other); }
   Formula operator-(auto other) const { return apply(Code::Subtract, other); }
   Formula operator*(auto other) const { return apply(Code::Multiply, other); }

@@ -39,6 +39,7 @@ enum class Code : uint8_t {
   Subtract,
   Multiply,
   MultiplyHigh,  ///< The upper half of an unsigned product.
+  MultiplyAdd,   ///< (a, b, c) of floats: `a * b + c`, rounded once.
   Divide,        ///< Integers truncate; the divisor is not 0, and the result fits.
   Remainder,     ///< With the sign of the dividend; `fmod` for floats.
   And,
@@ -47,11 +48,12 @@ enum class Code : uint8_t {
   ShiftLeft,
   ShiftRight,  ///< By less than the width.
   Minimum,
-  Maximum,  ///< Integers only.
+  Maximum,  ///< Of floats, NaN wins, and -0 is below +0.
   Less,
   LessEqual,
   Equal,     ///< Give Bool, and false for NaN.
   NotEqual,  ///< True for NaN.
+  Any,       ///< (Bool vector): whether some lane holds, as a scalar.
   Select,    ///< (Bool, a, b)
   Convert,   ///< As `static_cast`, though never to Bool. A float that the integer type cannot hold gives any
              ///< value.
@@ -63,13 +65,7 @@ enum class Code : uint8_t {
   Floor,
   Ceil,
   RoundEven,
-  Sqrt,
-  Exp,
-  Log,
-  Tanh,
-  Sin,
-  Cos,
-  Pow,        ///< Floats only.
+  Sqrt,       ///< Floats only.
   Splat,      ///< (scalar)
   Pack,       ///< (one scalar for each lane)
   Extract,    ///< (vector): the lane `immediate`.

@@ -28,8 +28,6 @@ struct HostTarget {
   int64_t l2_bytes = 1 << 20;
   int64_t l3_bytes = 16 << 20;
   int threads = 1;
-  /// Whether glibc has its vector maths for x86-64 in full.
-  bool has_vector_maths = false;
 
   [[nodiscard]] bool is_x86() const { return triple.starts_with("x86_64"); }
   [[nodiscard]] bool has(const std::string& feature) const {

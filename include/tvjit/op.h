@@ -23,7 +23,7 @@ enum class Accepts : uint8_t {
 enum class OpCost : uint8_t {
   Simple,  ///< About one instruction.
   Slow,    ///< A root, or a division that rounds down.
-  Maths,   ///< A function of a maths library.
+  Maths,   ///< A formula of twenty instructions or more, such as `exp`.
 };
 
 // Each row: enumerator, name, Python operator, arity, Accepts, OpCost.
@@ -62,7 +62,10 @@ enum class OpCost : uint8_t {
   X(Cos, cos, "", 1, Float, Maths)                             \
   X(IsNan, isnan, "", 1, Test, Simple)                         \
   X(Where, where, "", 3, Choice, Simple)                       \
-  X(Trunc, trunc, "", 1, Real, Simple)
+  X(Trunc, trunc, "", 1, Real, Simple)                         \
+  X(Rsqrt, rsqrt, "", 1, Float, Slow)                          \
+  X(Sigmoid, sigmoid, "", 1, Float, Maths)                     \
+  X(Erf, erf, "", 1, Float, Maths)
 
 /// An elementwise operation.
 enum class Op : uint8_t {

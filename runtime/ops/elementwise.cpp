@@ -1,6 +1,9 @@
 // Elementwise operations, with NumPy's rules for their types.
 #include "tvjit/elementwise.h"
 
+#include <cmath>
+
+#include "compiler/kernel/maths/maths.h"
 #include "compiler/support/fail.h"
 #include "runtime/lazy/loan.h"
 #include "runtime/lazy/record.h"
@@ -100,21 +103,41 @@ Tensor compare_integers(Op op, const Operand& a, const Operand& b) {
                record_elementwise(op, DType::U64, {left.astype(DType::U64), right.astype(DType::U64)}));
 }
 
-/// The powers that NumPy works out exactly.
-std::optional<Tensor> exact_power(DType type, const Operand& base, const Scalar& exponent) {
+/// The steps that `maths::pow` takes for this exponent, as operations of their own. That gives the same bits,
+/// with no branches to compile.
+Tensor small_power(Tensor base, double power) {
+  const DType type = base.dtype();
+  const auto step = [&](Op op, const Operand& a, const Operand& b) {
+    return record_elementwise(op, type, {a, b});
+  };
+  std::optional<Tensor> total;
+  if (power != std::trunc(power)) {
+    const Tensor is_least = step(Op::Equal, base, Scalar(-HUGE_VAL));
+    base = where(is_least, HUGE_VAL, step(Op::Add, base, Scalar(0)));
+    total = record_elementwise(Op::Sqrt, type, {base});
+    if (power < 0) total = step(Op::Divide, Scalar(1), *total);
+  }
+  for (int k = 1; k <= power; ++k) total = total ? step(Op::Multiply, *total, base) : base;
+  for (int k = -1; k >= power; --k) total = step(Op::Divide, total ? Operand(*total) : Scalar(1), base);
+  return total.value_or(base);
+}
+
+/// A power whose exponent is a number, if that makes it simpler.
+std::optional<Tensor> known_power(DType type, const Operand& base, const Scalar& exponent) {
   const auto power = exponent.as<double>();
   if (!fits(exponent, type)) return std::nullopt;
   if (is_integer(type) && power < 0)
     fail("pow: an integer cannot be raised to the negative power {0}; cast it to a float first",
          exponent.as<int64_t>());
-  if (power == 2) {
-    const Tensor factor = converted(base, type);
-    return record_elementwise(Op::Multiply, type, {factor, factor});
-  }
-  if (power == 1) return record_copy(converted(base, type));
-  if (power == 0.5) return record_elementwise(Op::Sqrt, type, {base});
-  if (power == -1) return record_elementwise(Op::Divide, type, {Scalar(1), base});
-  return std::nullopt;
+  if (is_weak(base) || power == 0 || 2 * power != std::trunc(2 * power) ||
+      power < ir::maths::kLeastSmallPower || power > ir::maths::kGreatestSmallPower)
+    return std::nullopt;
+  const Tensor x = converted(base, type);
+  if (power == 1) return record_copy(x);
+  // A 16-bit float is rounded once, at the end.
+  if (is_float(type) && size_of(type) == 2 && power != 2 && power != -1)
+    return small_power(x.astype(DType::F32), power).astype(type);
+  return small_power(x, power);
 }
 
 }  // namespace
@@ -150,7 +173,7 @@ Tensor apply(Op op, std::span<const Operand> given) {
     return compare_integers(op, operands[0], operands[1]);
   const DType type = working_type(info, common_type(operands.drop_front(op == Op::Where ? 1 : 0)));
   if (const auto* exponent = std::get_if<Scalar>(&operands.back()); exponent && op == Op::Pow)
-    if (auto power = exact_power(type, operands[0], *exponent)) return *std::move(power);
+    if (auto power = known_power(type, operands[0], *exponent)) return *std::move(power);
   return record_elementwise(op, type, operands);
 }
 

@@ -12,7 +12,7 @@ add_test(NAME cuda_kernel_counts COMMAND ${report} --check ${CMAKE_CURRENT_SOURC
 add_test(NAME cuda_kernel_architectures COMMAND ${report} --all-architectures --no-changing embedding
                                                 transpose_odd_f16)
 
-# Before compute capability 8.0, shared memory is filled and small floats are rounded by other instructions.
-add_test(NAME cuda_kernels_sm_75 COMMAND test_cuda_kernels --gtest_filter=*/0:*InPlace:SmallFloats.*)
+# Before compute capability 8.0, other instructions fill shared memory, round small floats and take a maximum.
+add_test(NAME cuda_kernels_sm_75 COMMAND test_cuda_kernels --gtest_filter=*/0:*InPlace:SmallFloats.*:MathsOnCuda.Singles*)
 tvjit_test_environment(cuda_kernels_sm_75)
 set_property(TEST cuda_kernels_sm_75 APPEND PROPERTY ENVIRONMENT_MODIFICATION TVJIT_SIM_ARCH=set:75)

@@ -13,6 +13,7 @@ constexpr std::array kOutputs{
     "x.astype(f8e4m3).bitcast(u8), x.astype(f8e5m2).bitcast(u8), (n % "
     "127).astype(u8).bitcast(f8e4m3).astype(f32)",
     "x.astype(f16) * x.flip(0).astype(f16), x.astype(bf16) - n.astype(bf16), x.astype(f64).astype(f16)",
+    "maximum(x * 0, -0.0), minimum(x, 1), exp(x), sin(x * x), abs(x) ** (x / 100)",
     "n.reshape(64, 64).T.astype(u8), n.reshape(32, 128).T * 3",
     "x.take(n * 7 % 4096, 0), n.put(n * 5 % 1000, n)",
     "n.astype(f16).put_add(n.flip(0), x.astype(f16)), n.astype(i16).put_add(n % 9, n.astype(i16))",

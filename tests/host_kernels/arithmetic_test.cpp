@@ -7,6 +7,7 @@
 
 #include <gmock/gmock.h>
 
+#include "tests/maths_samples.h"
 #include "tvjit/elementwise.h"
 
 namespace tvjit {
@@ -59,29 +60,22 @@ TEST(HostArithmetic, DoublesRoundOnceToHalves) {
 }
 
 template <class T>
-void check_maths(Op op, long double (*exact)(long double)) {
-  std::vector<T> values(1003);
-  for (size_t k = 0; k < values.size(); ++k) values[k] = static_cast<T>(k + 1) / 37;
-  const auto run = [&](const Tensor& x) { return tvjit::apply(op, std::array{Operand(x)}).to_vector<T>(); };
-  const Tensor all = Tensor::from(values);
-  const std::vector<T> results = run(all);
-  for (size_t k = 0; k < values.size(); ++k) {
-    const T magnitude = std::abs(results[k]);
-    const T ulp = std::nextafter(magnitude, std::numeric_limits<T>::infinity()) - magnitude;
-    ASSERT_LE(std::abs(results[k] - exact(values[k])), 4 * ulp) << info_of(op).name << " of " << values[k];
+void check_extremes() {
+  const auto [a, b] = power_samples<T>(100);
+  std::vector<T> least, greatest;
+  for (size_t k = 0; k < a.size(); ++k) {
+    const bool is_below = a[k] < b[k] || (a[k] == b[k] && std::signbit(a[k]));
+    least.push_back(std::isunordered(a[k], b[k]) ? NAN : is_below ? a[k] : b[k]);
+    greatest.push_back(std::isunordered(a[k], b[k]) ? NAN : is_below ? b[k] : a[k]);
   }
-  for (int64_t k = 0; k < 200; ++k) ASSERT_EQ(run(all[k])[0], results[k]) << "a scalar and a lane differ";
+  const Tensor x = Tensor::from(a), y = Tensor::from(b);
+  EXPECT_TRUE(bits_of_floats<T>(minimum(x, y)) == bits_of_floats<T>(Tensor::from(least)));
+  EXPECT_TRUE(bits_of_floats<T>(maximum(x, y)) == bits_of_floats<T>(Tensor::from(greatest)));
 }
 
-TEST(HostArithmetic, MathsIsWithinFourUlpOnAnySchedule) {
-  for (const auto& [op, exact] : {std::pair(Op::Exp, &expl),
-                                  {Op::Log, &logl},
-                                  {Op::Tanh, &tanhl},
-                                  {Op::Sin, &sinl},
-                                  {Op::Cos, &cosl}}) {
-    check_maths<float>(op, exact);
-    check_maths<double>(op, exact);
-  }
+TEST(HostArithmetic, ExtremesOrderZerosAndKeepNan) {
+  check_extremes<float>();
+  check_extremes<double>();
 }
 
 TEST(HostArithmetic, ABadLaneIsTheOneReported) {

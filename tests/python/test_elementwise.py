@@ -67,6 +67,14 @@ def test_promotion_of_function(name):
     assert_same_outcomes(getattr(tvjit, name), getattr(np, name), itertools.product(ARITHMETIC))
 
 
+@pytest.mark.parametrize("name", ["rsqrt", "sigmoid", "erf"])
+def test_functions_that_numpy_lacks(device, name):
+    assert_same_outcomes(getattr(tvjit, name), np.sqrt, itertools.product(ARITHMETIC))
+    a = np.linspace(-9, 9, 101)
+    (expected,) = tv.run(f"output({name}(input(f64, [101])))", [a])
+    np.testing.assert_allclose(getattr(tvjit, name)(on_device(a, device)).numpy(), expected, rtol=2e-15)
+
+
 def test_promotion_of_choices():
     assert_same_outcomes(tvjit.minimum, np.minimum, pairs())
     assert_same_outcomes(tvjit.where, np.where, [(np.dtype(bool), *pair) for pair in pairs()])

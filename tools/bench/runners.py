@@ -19,7 +19,13 @@ Runner = tuple[Callable[[], Any], Callable[[Any], Any], Callable[[Any], np.ndarr
 
 
 def numpy_runner(text: str, arrays: list[Any], device: str) -> Runner:
-    return lambda: [np.ascontiguousarray(o) for o in tv.run(text, arrays)], lambda _: None, np.asarray
+    class NumpyArray(tv.Array):
+        own_functions = tv.NOT_IN_NUMPY  # NumPy is timed without the reference's extra work on zeros
+
+    def step() -> list[Any]:
+        return [np.ascontiguousarray(o) for o in tv.run(text, arrays, NumpyArray)]
+
+    return step, lambda _: None, np.asarray
 
 
 def cupy_runner(text: str, arrays: list[Any], device: str) -> Runner:

@@ -105,6 +105,7 @@ class Speller {
       case Code::Subtract: return wrapping(operands_[0], "-", operands_[1], Precedence::Additive, type_);
       case Code::Multiply: return wrapping(operands_[0], "*", operands_[1], Precedence::Product, type_);
       case Code::MultiplyHigh: return multiply_high();
+      case Code::MultiplyAdd: return maths("fma");
       case Code::Divide: return binary("/", Precedence::Product);
       case Code::Remainder: return is_float(type_.element) ? maths("fmod") : binary("%", Precedence::Product);
       case Code::And: return bits("&", "&&");
@@ -112,8 +113,8 @@ class Speller {
       case Code::Xor: return bits("^", "!=");
       case Code::ShiftLeft: return shift("<<", {type_.bytes() == 8 ? DType::U64 : DType::U32});
       case Code::ShiftRight: return shift(">>", type_);
-      case Code::Minimum: return extreme("min");
-      case Code::Maximum: return extreme("max");
+      case Code::Minimum: return is_float(type_.element) ? maths("min_or_nan") : extreme("min");
+      case Code::Maximum: return is_float(type_.element) ? maths("max_or_nan") : extreme("max");
       case Code::Less: return binary("<", Precedence::Comparison);
       case Code::LessEqual: return binary("<=", Precedence::Comparison);
       case Code::Equal: return binary("==", Precedence::Comparison);
@@ -130,12 +131,6 @@ class Speller {
       case Code::Ceil: return maths("ceil");
       case Code::RoundEven: return maths("rint");
       case Code::Sqrt: return maths("sqrt");
-      case Code::Exp: return maths("exp");
-      case Code::Log: return maths("log");
-      case Code::Tanh: return maths("tanh");
-      case Code::Sin: return maths("sin");
-      case Code::Cos: return maths("cos");
-      case Code::Pow: return maths("pow");
       case Code::Splat: return call("make_" + type_name(type_), std::vector(type_.lanes, operands_[0]));
       case Code::Pack: return call("make_" + type_name(type_), operands_);
       case Code::Extract: return extract();

@@ -1,4 +1,4 @@
-// Floats of under 32 bits, as their bits. Each function compiles for every architecture.
+// Minimum and maximum, and floats of under 32 bits as their bits. Each compiles for every architecture.
 #include <array>
 
 #include "compiler/cuda/intrinsics.h"
@@ -9,6 +9,28 @@ namespace tvjit::cuda {
 namespace {
 
 constexpr std::array kHelpers{
+    Helper{"min_or_nanf", R"(static __device__ __forceinline__ float min_or_nanf(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a != a || b != b ? a + b : fminf(a, b);
+#endif
+})"},
+    Helper{"min_or_nan", R"(static __device__ __forceinline__ double min_or_nan(double a, double b) {
+  return a != a || b != b ? a + b : fmin(a, b);
+})"},
+    Helper{"max_or_nanf", R"(static __device__ __forceinline__ float max_or_nanf(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a != a || b != b ? a + b : fmaxf(a, b);
+#endif
+})"},
+    Helper{"max_or_nan", R"(static __device__ __forceinline__ double max_or_nan(double a, double b) {
+  return a != a || b != b ? a + b : fmax(a, b);
+})"},
     Helper{"from_half", R"(static __device__ __forceinline__ float from_half(unsigned short bits) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));

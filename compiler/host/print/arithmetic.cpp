@@ -21,6 +21,10 @@ Typed intrinsic(Writer& out, const std::string& name, llvm::ArrayRef<Typed> oper
   return out.call(operands[0].type, "llvm." + name + "." + suffix_of(operands[0].type), operands);
 }
 
+Typed select(Writer& out, const Typed& condition, const Typed& a, const Typed& b) {
+  return out.define(a.type, "select " + condition.typed() + ", " + a.typed() + ", " + b.typed());
+}
+
 Typed multiply_high(Writer& out, const Typed& a, const Typed& b) {
   const int bits = 8 * size_of(a.type.element);
   const std::string element = "i" + std::to_string(2 * bits);
@@ -97,47 +101,22 @@ Typed to_half(Writer& out, const Typed& a) {
   return out.cast("bitcast", out.cast("fptrunc", single, a.type.with(DType::F16)), a.type.with(DType::U16));
 }
 
-/// `count` lanes from `first` on. Past the end, the last one repeats.
-Typed slice(Writer& out, const Typed& a, int first, int count) {
-  if (first == 0 && count == a.type.lanes) return a;
-  llvm::SmallVector<int> lanes;
-  for (int k = 0; k < count; ++k) lanes.push_back(std::min(first + k, a.type.lanes - 1));
-  return out.shuffle(a, a, lanes);
-}
-
-/// Calls glibc's vector maths. Even a scalar goes through the widest form, so that a result never depends on
-/// the schedule.
-Typed vector_maths(Writer& out, const HostTarget& target, const std::string& name,
-                   llvm::ArrayRef<Typed> operands) {
-  const ir::Type type = operands[0].type;
-  const int width = target.vector_bytes / size_of(type.element);
-  const char half_width_isa = target.has("avx2") ? 'd' : 'c';
-  const char isa = std::array{'b', half_width_isa, 'e'}[target.vector_bytes / 32];
-  const std::string callee = format("_ZGV{0}N{1}{2}_{3}{4}", isa, width, std::string(operands.size(), 'v'),
-                                    name, type.element == DType::F32 ? "f" : "");
-  Typed result;
-  for (int first = 0; first < type.lanes; first += width) {
-    llvm::SmallVector<Typed, 2> parts;
-    for (const Typed& operand : operands) parts.push_back(slice(out, operand, first, width));
-    const Typed part = slice(out, out.call({type.element, width}, callee, parts), 0, type.lanes);
-    llvm::SmallVector<int> lanes;
-    for (int k = 0; k < type.lanes; ++k) lanes.push_back(k < first ? k : type.lanes + k - first);
-    result = first == 0 ? part : out.shuffle(result, part, lanes);
+/// x86's own instructions give their second operand for a tie or a NaN, so both orders are taken and their
+/// bits joined. That is about half as long as what LLVM makes of its intrinsics.
+Typed float_extreme(Writer& out, const HostTarget& target, bool is_minimum, const Typed& a, const Typed& b) {
+  if (!target.is_x86()) return intrinsic(out, is_minimum ? "minimum" : "maximum", {a, b});
+  const ir::Type bits = a.type.with(ir::unsigned_type(size_of(a.type.element)));
+  const auto pick = [&](const Typed& x, const Typed& y) {
+    const Typed wins = out.compare(is_minimum ? "fcmp olt" : "fcmp ogt", x, y);
+    return out.cast("bitcast", select(out, wins, x, y), bits);
+  };
+  const Typed one = pick(a, b), other = pick(b, a);
+  Typed joined = out.binary("or", one, other);
+  if (!is_minimum) {
+    const Typed sign = constant(bits, static_cast<int64_t>(uint64_t{1} << (8 * size_of(bits.element) - 1)));
+    joined = out.binary("xor", joined, out.binary("and", out.binary("xor", one, other), sign));
   }
-  return result;
-}
-
-Typed maths(Writer& out, const HostTarget& target, const std::string& name, llvm::ArrayRef<Typed> operands) {
-  if (target.has_vector_maths) return vector_maths(out, target, name, operands);
-  const ir::Type type = operands[0].type;
-  Typed result{type, "poison"};
-  for (int lane = 0; lane < type.lanes; ++lane) {
-    llvm::SmallVector<Typed, 2> scalars;
-    for (const Typed& operand : operands) scalars.push_back(out.extract(operand, lane));
-    result = out.insert(
-        result, out.call({type.element}, type.element == DType::F32 ? name + "f" : name, scalars), lane);
-  }
-  return result;
+  return out.cast("bitcast", joined, a.type);
 }
 
 Typed pack(Writer& out, const ir::Instruction& instruction, llvm::ArrayRef<Typed> scalars) {
@@ -176,6 +155,8 @@ Typed write_pure(Writer& out, const HostTarget& target, const ir::Instruction& i
     case Code::Subtract: return out.binary(by_kind(a, "fsub", "sub", "sub"), a, b);
     case Code::Multiply: return out.binary(by_kind(a, "fmul", "mul", "mul"), a, b);
     case Code::MultiplyHigh: return multiply_high(out, a, b);
+    // For a CPU without the instruction, LLVM calls the C library, which also rounds once.
+    case Code::MultiplyAdd: return intrinsic(out, "fma", operands);
     case Code::Divide:
     case Code::Remainder: return divide(out, target, instruction, a, b);
     case Code::And: return out.binary("and", a, b);
@@ -183,14 +164,18 @@ Typed write_pure(Writer& out, const HostTarget& target, const ir::Instruction& i
     case Code::Xor: return out.binary("xor", a, b);
     case Code::ShiftLeft: return out.binary("shl", a, b);
     case Code::ShiftRight: return out.binary(by_kind(a, "", "ashr", "lshr"), a, b);
-    case Code::Minimum: return intrinsic(out, by_kind(a, "", "smin", "umin"), operands);
-    case Code::Maximum: return intrinsic(out, by_kind(a, "", "smax", "umax"), operands);
+    case Code::Minimum:
+      if (is_float(type.element)) return float_extreme(out, target, /*is_minimum=*/true, a, b);
+      return intrinsic(out, by_kind(a, "", "smin", "umin"), operands);
+    case Code::Maximum:
+      if (is_float(type.element)) return float_extreme(out, target, /*is_minimum=*/false, a, b);
+      return intrinsic(out, by_kind(a, "", "smax", "umax"), operands);
     case Code::Less: return out.compare(by_kind(a, "fcmp olt", "icmp slt", "icmp ult"), a, b);
     case Code::LessEqual: return out.compare(by_kind(a, "fcmp ole", "icmp sle", "icmp ule"), a, b);
     case Code::Equal: return out.compare(by_kind(a, "fcmp oeq", "icmp eq", "icmp eq"), a, b);
     case Code::NotEqual: return out.compare(by_kind(a, "fcmp une", "icmp ne", "icmp ne"), a, b);
-    case Code::Select:
-      return out.define(type, "select " + a.typed() + ", " + operands[1].typed() + ", " + b.typed());
+    case Code::Any: return out.call(type, "llvm.vector.reduce.or." + suffix_of(a.type), a);
+    case Code::Select: return select(out, a, operands[1], b);
     case Code::Convert: return convert(out, a, type.element);
     case Code::Bitcast: return out.cast("bitcast", a, type);
     case Code::FromHalf: return out.cast("fpext", out.cast("bitcast", a, type.with(DType::F16)), type);
@@ -205,12 +190,6 @@ Typed write_pure(Writer& out, const HostTarget& target, const ir::Instruction& i
     case Code::Ceil: return intrinsic(out, "ceil", a);
     case Code::RoundEven: return intrinsic(out, "nearbyint", a);
     case Code::Sqrt: return intrinsic(out, "sqrt", a);
-    case Code::Exp: return maths(out, target, "exp", a);
-    case Code::Log: return maths(out, target, "log", a);
-    case Code::Tanh: return maths(out, target, "tanh", a);
-    case Code::Sin: return maths(out, target, "sin", a);
-    case Code::Cos: return maths(out, target, "cos", a);
-    case Code::Pow: return maths(out, target, "pow", operands);
     case Code::Splat: return out.splat(a, type.lanes);
     case Code::Pack: return pack(out, instruction, operands);
     case Code::Extract: return out.extract(a, static_cast<int>(instruction.immediate));

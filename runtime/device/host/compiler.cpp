@@ -92,10 +92,6 @@ HostTarget detect_target() {
                     .vector_bytes = vector_bytes(lines[2]),
                     .threads = thread_count()};
   read_cache_sizes(target);
-  // The last of the functions came with glibc 2.35.
-  std::array<char, 32> libc{};
-  confstr(_CS_GNU_LIBC_VERSION, libc.data(), libc.size());
-  target.has_vector_maths = target.is_x86() && strverscmp(libc.data(), "glibc 2.35") >= 0;
   return target;
 }
 

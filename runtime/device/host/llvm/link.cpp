@@ -12,7 +12,7 @@ namespace {
 
 namespace orc = llvm::orc;
 
-/// What kernels may call: memory functions, maths, vector maths, and the compiler's helpers.
+/// What kernels may call: memory functions, `fmod`, and stand-ins for instructions that the CPU lacks.
 void* find_system_symbol(const std::string& name) {
 #if defined(__x86_64__) && defined(__FLT16_MAX__)
   // For a CPU without F16C. The system's libgcc has these only from GCC 12 on, so the wheel brings its own.
@@ -21,7 +21,7 @@ void* find_system_symbol(const std::string& name) {
   if (name == "__truncsfhf2")
     return reinterpret_cast<void*>(+[](float x) { return static_cast<_Float16>(x); });
 #endif
-  for (const char* file : {"libm.so.6", "libc.so.6", "libgcc_s.so.1", "libmvec.so.1"})
+  for (const char* file : {"libm.so.6", "libc.so.6", "libgcc_s.so.1"})
     if (void* library = dlopen(file, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE)) {
       void* address = dlsym(library, name.c_str());
       dlclose(library);
