@@ -6,6 +6,18 @@ namespace {
 
 Formula is_whole(Formula y) { return y.equals(y.apply(Code::RoundEven)); }
 
+Formula is_small(Formula y) {
+  const Formula is_whole_or_half = is_whole(y + y), is_above = y >= kLeastSmallPower;
+  const Formula is_below = y <= kGreatestSmallPower;
+  return is_whole_or_half & is_above & is_below;
+}
+
+/// `total` times `base`, once for each whole unit in a small, positive `y`.
+Formula times_power(Formula total, Formula base, Formula y) {
+  for (int k = 1; k <= kGreatestSmallPower; ++k) total = total * base.like(1).unless(y >= k, base);
+  return total;
+}
+
 /// `small_power` in runtime/ops/elementwise.cpp records the same steps for an exponent that it knows. `one`
 /// has the lanes of the result.
 Formula small_power(Formula x, Formula y, Formula one) {
@@ -19,7 +31,7 @@ Formula small_power(Formula x, Formula y, Formula one) {
     const Formula root = base.apply(Code::Sqrt);
     return root.branch(y < 0, [&] { return one / root; });
   });
-  for (int k = 1; k <= kGreatestSmallPower; ++k) total = total * one.unless(y >= k, base);
+  total = times_power(total, base, y);
   for (int k = -1; k >= kLeastSmallPower; --k) total = total.branch(y <= k, [&] { return total / base; });
   return total;
 }
@@ -55,11 +67,15 @@ Formula pow(Formula x, Formula y) {
   x = x.with(builder.splat(x.value, lanes));
   const Formula one = x.with(builder.real(x.value->type, 1));
 
-  Formula is_small = is_whole(y + y);
-  is_small = is_small & (y >= kLeastSmallPower);
-  is_small = is_small & (y <= kGreatestSmallPower);
-  const Formula small = one.branch(is_small, [&] { return small_power(x, y, one); });
-  return small.branch(!is_small, [&] { return any_power(x, y); });
+  const Formula small = is_small(y), whole = is_whole(y), is_natural = whole & (y >= 0);
+  const Formula only_multiplies = small & is_natural;
+
+  // The usual exponents take the fewest branches.
+  const Formula product = one.branch(only_multiplies, [&] { return times_power(one, x, y); });
+  return product.branch(!only_multiplies, [&] {
+    const Formula if_small = one.branch(small, [&] { return small_power(x, y, one); });
+    return if_small.branch(!small, [&] { return any_power(x, y); });
+  });
 }
 
 }  // namespace tvjit::ir::maths
