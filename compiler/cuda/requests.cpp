@@ -54,6 +54,8 @@ class Cover {
       const bool needs_both_halves = inside.front().byte < middle && inside.back().byte >= middle;
       if (width > least && !(needs_both_halves && may_access(inside, width))) {
         cover(inside, width / 2, least);
+        requests_.back().is_remnant |=
+            !is_store_ && width == kVectorBytes && std::ssize(inside) * size_ == 3 * kWordBytes;
         continue;
       }
       Request request{is_store_, buffer_, width, quotient(variable_ + start / size_, width / size_),

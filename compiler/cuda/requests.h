@@ -28,6 +28,10 @@ struct Request {
   /// In order, and of one size. Those of a store fill the width.
   llvm::SmallVector<Element, 4> elements;
 
+  /// Whether it loads the third quarter of a vector whose last may lie outside the buffer. NVRTC would join
+  /// it with the first half into a load of all four.
+  bool is_remnant = false;
+
   [[nodiscard]] int element_bytes() const { return size_of(elements[0].value->type); }
 };
 

@@ -49,6 +49,8 @@ def spelled(library: str, text: str, **modules: Any) -> Callable[..., list[Any]]
 class Peer(tv.Array):
     """Uses a library's own reductions, in whatever order they take. As it stands, it is NumPy."""
 
+    own_functions = tv.NOT_IN_NUMPY  # without the reference's extra work on zeros
+
     @classmethod
     def call(cls, name: str, *args: Any, **options: Any) -> tv.Array:
         if name in ("rsqrt", "sigmoid"):

@@ -74,7 +74,11 @@ void PointValues::check_indices(llvm::ArrayRef<Expr> roots) {
 }
 
 Value PointValues::load(const Request& request) {
-  const auto [memory, offset] = address(request);
+  auto [memory, offset] = address(request);
+  if (request.is_remnant) {
+    const Value unknown_zero = builder_.intrinsic(kOnce, {DType::I32}, {builder_.constant({DType::I32}, 0)});
+    offset = builder_.binary(Code::Add, offset, builder_.convert(unknown_zero, builder_.index_type()));
+  }
   const ir::Type type = type_of(request);
   // The compiler would shrink a vector that is only partly used, and the layout is not made for narrow
   // accesses.
