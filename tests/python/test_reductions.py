@@ -180,11 +180,11 @@ def test_jit_skips_a_body_of_reductions(device):
 
     function = tvjit.jit(attend)
     x, w = on_device(noise(3, 4), device), on_device(noise(5, 4), device)
-    function(x, w)
+    function(on_device(np.ones((3, 4), np.float32), device), w)
     with runs_of(attend) as runs:
-        results = function(x * 2, w), function(x * 2, w), function(x, w)
-    assert len(runs) <= 1
-    for result, expected in zip(results[-1], attend(x, w), strict=True):
+        results = function(x, w)
+    assert not runs
+    for result, expected in zip(results, attend(x, w), strict=True):
         assert_same(result, expected.numpy())
 
 
