@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
@@ -23,7 +24,8 @@ class Dims {
   using iterator = int64_t*;
   using const_iterator = const int64_t*;
 
-  Dims() = default;
+  // With `= default`, GCC clears the whole of any struct that holds one, by a slow string instruction.
+  Dims() {}
   Dims(std::initializer_list<int64_t> values) : Dims(std::span(values.begin(), values.size())) {}
   Dims(const std::vector<int64_t>& values) : Dims(std::span(values)) {}
   Dims(std::span<const int64_t> values) { append(values); }
@@ -44,14 +46,14 @@ class Dims {
       size_ = 0;
       append(other);
     } else {
-      std::copy_n(other.inline_, kInline, inline_);
+      inline_ = other.inline_;
       size_ = other.size_;
     }
     return *this;
   }
 
   Dims& operator=(Dims&& other) noexcept {
-    std::copy_n(other.inline_, kInline, inline_);
+    inline_ = other.inline_;
     std::swap(heap_, other.heap_);
     std::swap(capacity_, other.capacity_);
     size_ = other.size_;
@@ -61,8 +63,8 @@ class Dims {
 
   [[nodiscard]] int size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
-  int64_t* data() { return heap_ ? heap_ : inline_; }
-  [[nodiscard]] const int64_t* data() const { return heap_ ? heap_ : inline_; }
+  int64_t* data() { return heap_ ? heap_ : inline_.data(); }
+  [[nodiscard]] const int64_t* data() const { return heap_ ? heap_ : inline_.data(); }
   int64_t* begin() { return data(); }
   int64_t* end() { return data() + size_; }
   [[nodiscard]] const int64_t* begin() const { return data(); }
@@ -116,7 +118,7 @@ class Dims {
   int64_t* heap_ = nullptr;
   int size_ = 0;
   int capacity_ = kInline;
-  int64_t inline_[kInline] = {};
+  std::array<int64_t, kInline> inline_ = {};
 };
 
 /// As "[2, 3]".

@@ -159,12 +159,12 @@ Tensor record(Operation&& operation, llvm::ArrayRef<const Tensor*> tensors, bool
   count_elements(operation.shape);
   llvm::SmallVector<Node*, 4> inputs;
   for (const Tensor* tensor : tensors) inputs.push_back(&Node::of(*tensor));
-  Node::Traits traits = traits_of(operation, inputs);
-  traits.is_weak = is_weak;
+  const Node::Traits traits = traits_of(operation, inputs);
   if (traits.trace != 0) settle_captured(inputs);
 
   auto* node = new Node(std::move(operation));
   node->traits = traits;
+  node->traits.is_weak = is_weak;
   Tensor result = Node::adopt(node);
   bool must_evaluate = false;
   bool reads_shared = false;

@@ -137,9 +137,10 @@ int to_axis(nb::handle object) {
 }
 
 Dims to_dims(nb::handle object) {
-  if (PyLong_Check(object.ptr())) return {to_integer(object)};
   Dims dims;
-  if (PyTuple_Check(object.ptr())) {
+  if (PyLong_Check(object.ptr())) {
+    dims.push_back(to_integer(object));
+  } else if (PyTuple_Check(object.ptr())) {
     for (const nb::handle item : nb::borrow<nb::tuple>(object)) dims.push_back(to_integer(item));
   } else if (PyObject_Length(object.ptr()) >= 0) {
     for (const nb::handle item : object) dims.push_back(to_integer(item));
