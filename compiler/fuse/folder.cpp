@@ -69,8 +69,10 @@ Folder::Reading Folder::reading_of(int node) const {
   return {along_rows >= 0, std::clamp<int64_t>(longest, 2, kMostUnrolledTerms)};
 }
 
+/// Of equals, the last, which may need the others.
 int Folder::largest_of(llvm::ArrayRef<int> nodes) const {
-  return *std::ranges::max_element(nodes, {}, [&](int node) { return elements_of(node) * length_of(node); });
+  return *std::ranges::max_element(
+      nodes, {}, [&](int node) { return std::pair(elements_of(node) * length_of(node), node); });
 }
 
 /// `node`, and the `others` that can share its pass.

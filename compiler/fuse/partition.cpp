@@ -37,6 +37,7 @@ struct Use {
 struct KernelTally {
   int64_t points;
   int size = 0;
+  bool folds = false;
 };
 
 bool keeps_coordinates(Primitive primitive) {
@@ -175,7 +176,11 @@ class Partitioner {
     if (is_wasteful) return Split::None;
     if ((std::ssize(uses_[index]) - 1) * costs_[index] >= kWorthStoring) return Split::ReadOften;
     if (picks > kManyPicks * elements_of(node) && is_scattered(graph_, node)) return Split::Scattered;
-    const bool computes = node.primitive == Primitive::Elementwise && costs_[index] >= kWorthStoring;
+    // Beneath a fold, no tile can share a gather among the rows that repeat it.
+    const bool computes =
+        node.primitive == Primitive::Gather
+            ? llvm::any_of(uses_[index], [&](const Use& use) { return kernels_[use.kernel].folds; })
+            : node.primitive == Primitive::Elementwise && costs_[index] >= kWorthStoring;
     return computes && reads >= 8 * elements && reads >= 1 << 16 ? Split::Broadcast : Split::None;
   }
 
@@ -195,6 +200,7 @@ class Partitioner {
         if (node.primitive == Primitive::Reduce) {
           const Dims& source = graph_[node.inputs[0]].shape;
           use.path = path_of(source);
+          kernels_[use.kernel].folds = true;
           kernels_[use.kernel].points = std::max(kernels_[use.kernel].points, count_elements(source));
         }
         if (is_piecewise(node.primitive)) ++use.piecewise_depth;

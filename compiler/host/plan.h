@@ -3,6 +3,7 @@
 #include "compiler/host/tuning.h"
 #include "compiler/kernel/abi.h"
 #include "compiler/kernel/ir.h"
+#include "compiler/nest/folds.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/schedule/target.h"
 
@@ -58,6 +59,9 @@ struct Tiling {
   /// If there are any, the method is `rows`: a chunk is whole rows, and the one region gives the longest
   /// tile.
   std::vector<Fold> folds;
+  /// Their passes over a row. These may keep values for later ones, in the first `kept_bytes` of scratch.
+  std::vector<Phase> phases;
+  int64_t kept_bytes = 0;
   std::vector<Region> regions;            ///< Disjoint. What they leave runs one point at a time.
   Dims chunk;                             ///< On each axis a multiple of `least`, unless it spans the axis.
   Dims least;                             ///< The smallest chunk that holds a tile of every region.

@@ -77,6 +77,9 @@ inline constexpr int64_t kLeastOwnRun = 1024;
 /// The vectors of a tile, for which the stack of a fold is touched once. Half as many if they take more than
 /// so many instructions each, which only costs time to compile.
 inline constexpr int64_t kRowVectors = 8, kCostlyRow = 32;
+/// A value that takes so many instructions is kept for a later phase, while all that is kept of a row fits
+/// L1.
+inline constexpr int64_t kWorthKeeping = 6, kMostKeptOfRow = 32 << 10;
 /// About the bytes of the rows of one work item.
 inline constexpr int64_t kRowChunkBytes = 32 << 10;
 

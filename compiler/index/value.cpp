@@ -105,6 +105,20 @@ Expr apply(Op op, llvm::ArrayRef<Expr> operands) {
     if (index && holds(type, index->range) && index->arena->holds(index->range))
       return from_index(index, type);
   }
+  // Twice as many lanes compare at a time in 32 bits.
+  const auto is_narrow = [](Expr operand) {
+    return holds(DType::I32, operand->range) &&
+           (exact_index(operand) || (operand->kind == Kind::Cast && holds(DType::I32, operand[0]->range) &&
+                                     is_integer(operand[0]->type)));
+  };
+  if (type == DType::I64 && info_of(op).accepts == Accepts::Test && operands.size() == 2 &&
+      llvm::all_of(operands, is_narrow)) {
+    const auto narrowed = [](Expr operand) {
+      return cast(operand->kind == Kind::Cast ? operand[0] : operand, DType::I32);
+    };
+    const Expr left = narrowed(operands[0]);
+    return apply(op, {left, narrowed(operands[1])});
+  }
   const DType result = info_of(op).accepts == Accepts::Test ? DType::Bool : type;
   return make_value(*operands[0]->arena, Kind::Apply, result, static_cast<int64_t>(op), operands,
                     range_of_result(op, operands));

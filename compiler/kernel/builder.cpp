@@ -112,7 +112,10 @@ Value Builder::argument(Argument wanted) {
       {.code = Code::Argument, .type = {found->type}, .immediate = found - kernel_.arguments.begin()});
 }
 
+Value Builder::scratch() { return scratch_ ? scratch_ : scratch_ = array(DType::U8, 0); }
+
 Value Builder::buffer(int index) {
+  if (index == std::ssize(nest_.buffers)) return scratch();
   const Buffer& buffer = nest_.buffers[index];
   return argument({.kind = Argument::Kind::Buffer,
                    .type = carrier_of(buffer.type),

@@ -28,7 +28,10 @@ class Builder {
   Value append(Instruction instruction);
 
   // Arguments, in scope everywhere.
+  /// The number after those of the nest's buffers stands for `scratch`.
   Value buffer(int index);
+  /// An Array of bytes, which starts out empty.
+  Value scratch();
   Value scalar(int index, DType type);
   /// A uniform index, which the host works out.
   Value number(Expr uniform, Argument::Kind kind = Argument::Kind::Number);
@@ -95,6 +98,7 @@ class Builder {
   Kernel kernel_;
   Block prologue_;
   Block* block_;
+  Value scratch_ = nullptr;
   std::unordered_set<Value, SameValue, SameValue> in_scope_;
 };
 

@@ -36,7 +36,8 @@ class Sample {
 
   [[nodiscard]] Tensor softmax() const {
     const Tensor weights = exp(below_maximum());
-    return weights / sum(weights);
+    // The sum is at least 1, so its reciprocal is safe, and spares a division for each element.
+    return weights * (1 / sum(weights));
   }
 
   [[nodiscard]] Tensor log_softmax() const {

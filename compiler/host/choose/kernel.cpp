@@ -28,6 +28,7 @@ BoxSchedule schedule_of(const Tiling& tiling) {
     schedule = schedule.with("order", axes(tiling.order)).with("inner", axes(tiling.inner_order));
   schedule = schedule.with("stores", kWritingNames[static_cast<int>(tiling.writing)]);
   if (tiling.writing == Writing::Staged) schedule = schedule.with_flag("overlap", tiling.halo > 0);
+  if (!tiling.folds.empty()) schedule = schedule.with_flag("keep", tiling.kept_bytes > 0);
   return schedule.with_flag("prefetch", !tiling.prefetches.empty());
 }
 
@@ -77,6 +78,8 @@ llvm::ArrayRef<Rule> rules_of(const HostTarget& /*target*/) {
        "it is `cached`, or else each point writes the next element and reads no output: `streamed` needs "
        "tiles of aligned cache lines, and `staged` chunks of up to 64 KiB in runs of 256 bytes or more"},
       {"overlap=", "it is `yes` or `no` for staged stores, and needs chunks that cut short, misaligned rows"},
+      {"keep=",
+       "it is `yes` or `no` for `rows`, and needs a short, fixed row and a value that two phases share"},
       {"prefetch=", "it is `yes` or `no`, and needs memory that outgrows L1 and is not written in place"}};
   return kRules;
 }
@@ -91,6 +94,7 @@ std::vector<BoxSchedule> alternatives_to(const KernelPlan& kernel) {
                                   {"points"},
                                   best.with_flag("prefetch", tiling.prefetches.empty()),
                                   best.with_flag("overlap", tiling.halo == 0)};
+  if (tiling.kept_bytes > 0) wishes.push_back(best.with_flag("keep", false));
   for (const char* writing : kWritingNames) wishes.push_back(BoxSchedule{}.with("stores", writing));
   for (const char* name : {"order", "inner"}) {
     Dims axes = best.numbers(name, tiling.rank()).value_or(Dims{});

@@ -4,7 +4,7 @@
 #include "compiler/host/choose/tile_size.h"
 #include "compiler/host/choose/tiling.h"
 #include "compiler/host/table.h"
-#include "compiler/nest/folds.h"
+#include "compiler/index/value.h"
 
 namespace tvjit::host {
 namespace {
@@ -19,6 +19,44 @@ bool stores_whole_lines(const Nest& nest, const Box& box, llvm::ArrayRef<Store> 
   });
 }
 
+/// The values of `phase` that `later` uses, and that cost more to work out again than to load.
+llvm::SmallSetVector<Expr, 4> worth_keeping(const Phase& phase, const Phase& later) {
+  const auto known = nodes_under(roots_of(phase.stores));
+  llvm::SmallSetVector<Expr, 16> open;
+  llvm::SmallSetVector<Expr, 4> kept;
+  for (const Store& store : later.stores) open.insert(store.value);
+  for (size_t k = 0; k < open.size(); ++k) {
+    const Expr node = open[k];
+    if (node->kind < Kind::Constant || !node->depends_on(1)) continue;
+    if (!llvm::is_contained(known, node))
+      open.insert(node->operands.begin(), node->operands.end());
+    else if (operations_of(node, axis_bit(1)) >= kWorthKeeping)
+      kept.insert(node);
+  }
+  return kept;
+}
+
+void keep_values(const Nest& nest, Tiling& tiling) {
+  const int64_t length = tiling.extents[1]->number;
+  const auto scratch = static_cast<int>(nest.buffers.size());
+  const Expr always = nest.arena->truth(true);
+  for (auto [place, phase] : llvm::enumerate(tiling.phases)) {
+    const auto laters = llvm::drop_begin(tiling.phases, place + 1);
+    llvm::SmallSetVector<Expr, 4> values;
+    for (const Phase& later : laters) values.set_union(worth_keeping(phase, later));
+    Substitution from_scratch;
+    for (const Expr value : values) {
+      const int size = size_of(value->type);
+      if (tiling.kept_bytes + length * size > kMostKeptOfRow) continue;
+      const Expr offset = nest.arena->axis(1, length) + tiling.kept_bytes / size;
+      tiling.kept_bytes += ceil_div(length * size, kLineBytes) * kLineBytes;
+      phase.stores.push_back({StoreKind::Set, scratch, offset, value, always});
+      from_scratch.replace(value, load(scratch, value->type, offset, always));
+    }
+    for (Phase& later : laters) later.stores = substitute(later.stores, from_scratch);
+  }
+}
+
 }  // namespace
 
 Tiling choose_rows(const Nest& nest, const HostTarget& target, const Box& box, Size size,
@@ -29,7 +67,7 @@ Tiling choose_rows(const Nest& nest, const HostTarget& target, const Box& box, S
                 .folds = box.folds,
                 .order = {0, 1},
                 .inner_order = {0, 1}};
-  const std::vector<Phase> phases = phases_of(box);
+  const std::vector<Phase>& phases = tiling.phases = phases_of(box);
   int widest = 1;
   int64_t operations = 0;
   for (const Phase& phase : phases) {
@@ -76,6 +114,7 @@ Tiling choose_rows(const Nest& nest, const HostTarget& target, const Box& box, S
     const auto lead = std::max<int64_t>(static_cast<int64_t>(kBytesAhead) / 2 / (length * bytes), 1);
     for (const int buffer : streams) tiling.prefetches.push_back({buffer, nest.arena->index(lead)});
   }
+  if (constant_of(box.extents[1]) && wish.flag("keep").value_or(true)) keep_values(nest, tiling);
   tiling.cost = 1 / static_cast<double>(region.tile[1]);
   return tiling;
 }

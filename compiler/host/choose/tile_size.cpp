@@ -183,9 +183,9 @@ class TileSearch {
 
 }  // namespace
 
-int64_t operations_of(llvm::ArrayRef<Store> stores) {
+int64_t operations_of(llvm::ArrayRef<Expr> roots, AxisSet axes) {
   int64_t count = 0;
-  for (const Expr node : nodes_under(roots_of(stores))) count += operations_in(node);
+  for (const Expr node : nodes_under(roots)) count += (node->axes & axes) == axes ? operations_in(node) : 0;
   return count;
 }
 

@@ -7,7 +7,9 @@
 namespace tvjit::host {
 
 /// About how many instructions compute one point, or one register of points.
-int64_t operations_of(llvm::ArrayRef<Store> stores);
+/// It counts those that depend on all of `axes`.
+int64_t operations_of(llvm::ArrayRef<Expr> roots, AxisSet axes);
+inline int64_t operations_of(llvm::ArrayRef<Store> stores) { return operations_of(roots_of(stores), 0); }
 
 struct TileLimits {
   int vector_bytes, unpickable_bytes;  ///< As in a Region.

@@ -8,9 +8,9 @@ namespace tvjit::host {
 /// Buffers by number: the nest's own, then one of scratch on the stack, which the boxes use in turn.
 class Memories {
  public:
-  explicit Memories(ir::Builder& builder) : builder_(&builder), scratch_(builder.array(DType::U8, 0)) {}
+  explicit Memories(ir::Builder& builder) : builder_(&builder), scratch_(builder.scratch()) {}
 
-  ir::Value operator[](int buffer) const { return buffer == scratch() ? scratch_ : builder_->buffer(buffer); }
+  ir::Value operator[](int buffer) const { return builder_->buffer(buffer); }
   [[nodiscard]] int scratch() const { return static_cast<int>(builder_->nest().buffers.size()); }
 
   /// Gives the byte offset of whole cache lines of scratch.

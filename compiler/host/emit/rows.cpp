@@ -53,7 +53,6 @@ class RowEmitter {
         memories_(memories),
         tiling_(tiling),
         box_{tiling.extents, tiling.stores, {}, tiling.folds},
-        phases_(phases_of(box_)),
         length_(tiling.extents[1]),
         tile_(tiling.regions[0].tile[1]),
         lanes_(tiling.regions[0].lanes),
@@ -61,7 +60,7 @@ class RowEmitter {
 
   void emit(Value row) {
     emitter_.bind_axis(0, row_ = row);
-    for (const Phase& phase : phases_) {
+    for (const Phase& phase : tiling_.phases) {
       for (const Expr invariant : row_invariants(phase.stores)) emitter_(invariant);
       phase.folds.empty() ? store_row(phase) : fold_row(phase);
     }
@@ -89,6 +88,12 @@ class RowEmitter {
     return {b_.index(length_->number - size), size, 1, length_ - size, length_};
   }
 
+  [[nodiscard]] const Phase* last_to_touch(int buffer) const {
+    for (const Phase& phase : llvm::reverse(tiling_.phases))
+      if (std::ranges::count(accesses_of(phase.stores, 2), buffer, &Access::buffer) > 0) return &phase;
+    return nullptr;
+  }
+
   void with_values(const Phase& phase, const Stores& stores, const Stretch& stretch,
                    llvm::function_ref<void(TileValues)> use) {
     Region region = tiling_.regions[0];
@@ -100,8 +105,9 @@ class RowEmitter {
     const Position origin{row_, stretch.start};
     TileSite site{.origin = origin};
     // An index can be loaded only for a point that exists.
-    if (&phase == &phases_.back() && stretch.upper == length_) {
+    if (stretch.upper == length_) {
       for (const Prefetch& prefetch : tiling_.prefetches) {
+        if (&phase != last_to_touch(prefetch.buffer)) continue;
         const Value later = b_.binary(Code::Add, row_, b_.number(prefetch.lead));
         site.aheads.push_back(
             {prefetch, {b_.binary(Code::Minimum, later, b_.number(tiling_.extents[0] - 1)), stretch.start}});
@@ -158,6 +164,7 @@ class RowEmitter {
         vectors.resize(count, fold.identity());
         totals.push_back(pair_tree(vectors, fold));
       }
+      store_tile(std::move(tile), /*streams=*/false);
     });
     return totals;
   }
@@ -238,7 +245,6 @@ class RowEmitter {
   Memories& memories_;
   const Tiling& tiling_;
   Box box_;
-  std::vector<Phase> phases_;
   Expr length_;
   int64_t tile_;
   int lanes_;
@@ -251,6 +257,7 @@ class RowEmitter {
 
 void emit_rows(ir::Builder& builder, Memories& memories, const Tiling& tiling, const HostTarget& /*target*/,
                Value first, Value last) {
+  memories.reserve(tiling.kept_bytes);
   const Value end = builder.binary(Code::Minimum, builder.binary(Code::Multiply, last, tiling.chunk[0]),
                                    builder.number(tiling.extents[0]));
   builder.loop(builder.binary(Code::Multiply, first, tiling.chunk[0]), end, builder.index(1),
