@@ -52,12 +52,14 @@ struct Prefetch {
 struct Tiling {
   /// A chunk of this size spans its axis, however long that is.
   static constexpr int64_t kWhole = 0;
+  /// With folds, the axis that counts the rows of a batch. It follows those of a Region.
+  static constexpr int kMemberAxis = 6;
 
   const char* method = "points";
   Coordinates extents;
   Stores stores;  ///< Each is a Set or a Discard.
-  /// If there are any, the method is `rows`: a chunk is whole rows, and the one region gives the longest
-  /// tile.
+  /// If there are any, the method is `rows`. A chunk is then whole rows, and the tile of the one region gives
+  /// the rows of a batch and the longest stretch of a row.
   std::vector<Fold> folds;
   /// Their passes over a row. These may keep values for later ones, in the first `kept_bytes` of scratch.
   std::vector<Phase> phases;

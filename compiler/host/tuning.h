@@ -80,6 +80,9 @@ inline constexpr int64_t kRowVectors = 8, kCostlyRow = 32;
 /// A value that takes so many instructions is kept for a later phase, while all that is kept of a row fits
 /// L1.
 inline constexpr int64_t kWorthKeeping = 6, kMostKeptOfRow = 32 << 10;
+/// Rows that load no more than this run in batches, one for each lane, if there are enough for so many
+/// batches. They then share the last rounds of their folds, and the arithmetic on the results.
+inline constexpr int64_t kLongestBatchedRow = 2 << 10, kLeastBatches = 4;
 /// About the bytes of the rows of one work item.
 inline constexpr int64_t kRowChunkBytes = 32 << 10;
 

@@ -64,7 +64,8 @@ llvm::ArrayRef<Rule> rules_of(const HostTarget& /*target*/) {
       {"straightened", "this method needs a division that changes along the last axis"},
       {"points", "this method takes any box with no folds"},
       {"rows",
-       "this method is the one for a box with folds, and takes 1 and from 1 to 16 vectors as its tile"},
+       "this method is the one for a box with folds; its tile is 1 or a vector of rows, by 1 to 16 vectors "
+       "of points"},
       {"vector=", "all methods but `points` take 16, 32 or 64 bytes, up to what the processor has"},
       {"tile=",
        "`whole` and `straightened` take a power of two or the whole extent for each axis, with at most 1024 "

@@ -1,5 +1,5 @@
 // The choices for a box with folds.
-#include <bit>
+#include <llvm/ADT/SetVector.h>
 
 #include "compiler/host/choose/tile_size.h"
 #include "compiler/host/choose/tiling.h"
@@ -38,6 +38,7 @@ llvm::SmallSetVector<Expr, 4> worth_keeping(const Phase& phase, const Phase& lat
 
 void keep_values(const Nest& nest, Tiling& tiling) {
   const int64_t length = tiling.extents[1]->number;
+  const int64_t batch = tiling.regions[0].tile[0];
   const auto scratch = static_cast<int>(nest.buffers.size());
   const Expr always = nest.arena->truth(true);
   for (auto [place, phase] : llvm::enumerate(tiling.phases)) {
@@ -47,9 +48,11 @@ void keep_values(const Nest& nest, Tiling& tiling) {
     Substitution from_scratch;
     for (const Expr value : values) {
       const int size = size_of(value->type);
-      if (tiling.kept_bytes + length * size > kMostKeptOfRow) continue;
-      const Expr offset = nest.arena->axis(1, length) + tiling.kept_bytes / size;
-      tiling.kept_bytes += ceil_div(length * size, kLineBytes) * kLineBytes;
+      const int64_t pitch = ceil_div(length * size, kLineBytes) * kLineBytes;
+      if (tiling.kept_bytes + batch * pitch > kMostKeptOfRow) continue;
+      const Expr offset = nest.arena->axis(Tiling::kMemberAxis, batch) * (pitch / size) +
+                          nest.arena->axis(1, length) + tiling.kept_bytes / size;
+      tiling.kept_bytes += batch * pitch;
       phase.stores.push_back({StoreKind::Set, scratch, offset, value, always});
       from_scratch.replace(value, load(scratch, value->type, offset, always));
     }
@@ -96,12 +99,19 @@ Tiling choose_rows(const Nest& nest, const HostTarget& target, const Box& box, S
   int64_t tile = region.lanes * (operations > kCostlyRow ? kRowVectors / 2 : kRowVectors);
   // The last tile of a row whose length changes is masked, and takes as long as a whole one.
   if (!constant_of(box.extents[1])) tile = std::min(tile, doubled(length / 4));
-  if (const auto sizes = wish.numbers("tile", 2)) tile = doubled(std::max<int64_t>(sizes->back(), 1) - 1);
-  region.tile = {1, std::clamp<int64_t>(tile, region.lanes, int64_t{kMostRegisters} * region.lanes)};
+  bool is_batched =
+      length * bytes <= kLongestBatchedRow && estimate(box.extents[0]) >= kLeastBatches * region.lanes;
+  if (const auto sizes = wish.numbers("tile", 2)) {
+    is_batched = (*sizes)[0] > 1;
+    tile = doubled(std::max<int64_t>(sizes->back(), 1) - 1);
+  }
+  const int64_t batch = is_batched ? region.lanes : 1;
+  region.tile = {batch, std::clamp<int64_t>(tile, region.lanes, int64_t{kMostRegisters} * region.lanes)};
 
   const auto rows = wish.numbers("chunk", 2);
-  tiling.chunk = {std::max<int64_t>(rows ? (*rows)[0] : kRowChunkBytes / (length * bytes), 1),
-                  Tiling::kWhole};
+  tiling.chunk = {
+      std::max<int64_t>((rows ? (*rows)[0] : kRowChunkBytes / (length * bytes)) / batch, 1) * batch,
+      Tiling::kWhole};
   const bool wants_streams =
       wish.word("stores").empty() ? size == Size::Large : wish.word("stores") == "streamed";
   if (wants_streams && phases.back().folds.empty() && stores_whole_lines(nest, box, phases.back().stores))
@@ -111,7 +121,7 @@ Tiling choose_rows(const Nest& nest, const HostTarget& target, const Box& box, S
   if (wish.flag("prefetch").value_or(is_worth_it)) {
     if (tiling.writing == Writing::Cached && phases.back().folds.empty())
       for (const Store& store : phases.back().stores) streams.insert(store.buffer);
-    const auto lead = std::max<int64_t>(static_cast<int64_t>(kBytesAhead) / 2 / (length * bytes), 1);
+    const auto lead = std::max<int64_t>(static_cast<int64_t>(kBytesAhead) / 2 / (length * bytes), batch);
     for (const int buffer : streams) tiling.prefetches.push_back({buffer, nest.arena->index(lead)});
   }
   if (constant_of(box.extents[1]) && wish.flag("keep").value_or(true)) keep_values(nest, tiling);

@@ -1,6 +1,8 @@
 // The code of a box with folds.
 #include <numeric>
 
+#include <llvm/ADT/Sequence.h>
+#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/SmallVectorExtras.h>
 
 #include "compiler/host/emit/chunk.h"
@@ -44,6 +46,11 @@ struct VectorFold {
     for (int count = lanes / 2; count > 0; count /= 2) vector = pairs(vector, vector, count);
     return vector;
   }
+
+  /// The total of each of as many vectors as there are lanes, in its lane.
+  [[nodiscard]] Value totals(const Values& vectors) const {
+    return pair_tree(vectors, [&](Value a, Value b) { return pairs(a, b, lanes); });
+  }
 };
 
 class RowEmitter {
@@ -56,15 +63,22 @@ class RowEmitter {
         length_(tiling.extents[1]),
         tile_(tiling.regions[0].tile[1]),
         lanes_(tiling.regions[0].lanes),
+        batch_(tiling.regions[0].tile[0]),
+        across_(builder),
         emitter_(builder) {}
 
-  void emit(Value row) {
-    emitter_.bind_axis(0, row_ = row);
-    for (const Phase& phase : tiling_.phases) {
-      for (const Expr invariant : row_invariants(phase.stores)) emitter_(invariant);
-      phase.folds.empty() ? store_row(phase) : fold_row(phase);
-    }
-    store_points(b_, emitter_, memories_, stores_of_row(box_));
+  /// Runs the batch of rows from `first`. Past the last row, it runs that again.
+  void emit(Value first) {
+    first_ = first;
+    const Value members = b_.constants(b_.index_type(), llvm::to_vector(llvm::seq(batch_)));
+    across_.bind_axis(0, row_of(members));
+    for (const Phase& phase : tiling_.phases)
+      if (phase.folds.empty())
+        for_each_row(phase.stores, [&](Value /*member*/) { store_row(phase); });
+      else
+        fold_rows(phase);
+    const Stores once = stores_of_row(box_);
+    for_each_row(once, [&](Value /*member*/) { store_points(b_, emitter_, memories_, once); });
   }
 
  private:
@@ -77,6 +91,48 @@ class RowEmitter {
     int64_t size, grain;
     Expr lower, upper;
   };
+
+  Value row_of(Value member) {
+    const Value row = b_.binary(Code::Add, first_, member);
+    return known_divisor(tiling_.extents[0]) % batch_ == 0
+               ? row
+               : b_.binary(Code::Minimum, row, b_.number(tiling_.extents[0] - 1));
+  }
+
+  /// Readies `emitter_` for `stores` in each row in turn. What follows from folds is worked out for all at
+  /// once.
+  void for_each_row(llvm::ArrayRef<Store> stores, llvm::function_ref<void(Value)> body) {
+    llvm::SmallSetVector<Expr, 4> results;
+    const auto note = [&](Expr value) {
+      if (value->contains(Kind::Folded) && !value->depends_on(1)) results.insert(value);
+    };
+    for (const Store& store : stores) note(store.value);
+    for (const Expr node : nodes_under(roots_of(stores)))
+      if (node->depends_on(1)) llvm::for_each(node->operands, note);
+
+    llvm::SmallVector<int64_t> places;
+    for (const Expr result : results) {
+      const Value lanes = b_.splat(across_(result), static_cast<int>(batch_));
+      if (batch_ > 1)
+        b_.store(b_.scratch(), b_.index(places.emplace_back(memories_.reserve(lanes->type.bytes()))), lanes,
+                 {});
+    }
+    for_each_step(b_, b_.index(0), b_.index(batch_), 1, [&](Value member) {
+      emitter_ = ir::Emitter(b_);
+      emitter_.bind_axis(0, row_ = row_of(member));
+      emitter_.bind_axis(Tiling::kMemberAxis, member);
+      for (const auto [k, result] : llvm::enumerate(results)) {
+        const DType type = ir::carrier_of(result->type);
+        emitter_.bind(result, batch_ == 1 ? across_(result)
+                                          : b_.load({type}, b_.scratch(),
+                                                    b_.binary(Code::Add, member, places[k] / size_of(type)),
+                                                    elements_of(type)));
+      }
+      for (const Expr invariant : row_invariants(stores))
+        if (!invariant->contains(Kind::Folded)) emitter_(invariant);
+      body(member);
+    });
+  }
 
   [[nodiscard]] Stretch whole_tile(Value start, int64_t grain) const {
     return {start, tile_, grain, b_.arena().index(0), length_};
@@ -179,28 +235,43 @@ class RowEmitter {
     return fold_tile(phase, guarded(phase.stores, Overrun{1, tile_, length_}), masked, count);
   }
 
-  void fold_row(const Phase& phase) {
+  /// For each fold, one vector for all the points of the row.
+  Values fold_row(const Phase& phase) {
+    const int64_t length = constant_of(length_).value_or(INT64_MAX);
+    if (length > 2 * tile_) return fold_tiles(phase);
+    return fold_tile(phase, phase.stores, {b_.index(0), length, 1, b_.arena().index(0), length_},
+                     llvm::PowerOf2Ceil(ceil_div(length, lanes_)));
+  }
+
+  void fold_rows(const Phase& phase) {
     folds_.clear();
     for (const int number : phase.folds)
       folds_.push_back({{b_, box_.folds[number].op, box_.folds[number].value->type}, lanes_});
-    const int64_t length = constant_of(length_).value_or(INT64_MAX);
-    const Values vectors =
-        length <= 2 * tile_
-            ? fold_tile(phase, phase.stores, {b_.index(0), length, 1, b_.arena().index(0), length_},
-                        llvm::PowerOf2Ceil(ceil_div(length, lanes_)))
-            : fold_tiles(phase);
-    for (const auto [number, fold, vector] : llvm::zip(phase.folds, folds_, vectors))
-      emitter_.bind(folded(b_.arena(), fold.combine.type, number), fold.total(vector));
+    const int64_t table = memories_.reserve(batch_ * std::ssize(folds_) * kLineBytes);
+    Values vectors;
+    for_each_row(phase.stores, [&](Value member) {
+      vectors = fold_row(phase);
+      for (size_t k = 0; k < vectors.size() && batch_ > 1; ++k)
+        b_.store(b_.scratch(), place_in(table, member, k), vectors[k], {});
+    });
+    for (const auto [k, number, fold] : llvm::enumerate(phase.folds, folds_)) {
+      Values rows;
+      for (int64_t member = 0; member < batch_ && batch_ > 1; ++member)
+        rows.push_back(b_.load(vectors[k]->type, b_.scratch(), place_in(table, b_.index(member), k), {}));
+      across_.bind(folded(b_.arena(), fold.combine.type, number),
+                   batch_ == 1 ? fold.total(vectors[k]) : fold.totals(rows));
+    }
+  }
+
+  /// The byte offset in a table of scratch whose entries have a vector for each fold.
+  Value place_in(int64_t table, Value entry, size_t fold) {
+    return b_.binary(Code::Add, b_.binary(Code::Multiply, entry, std::ssize(folds_) * kLineBytes),
+                     table + static_cast<int64_t>(fold) * kLineBytes);
   }
 
   /// Counts tiles in binary. Each set bit of the count has a vector on a stack, for that many tiles.
   Values fold_tiles(const Phase& phase) {
     const int64_t stack = memories_.reserve(kLevels * std::ssize(folds_) * kLineBytes);
-    const Value scratch = memories_[memories_.scratch()];
-    const auto place = [&](Value level, size_t fold) {
-      return b_.binary(Code::Add, b_.binary(Code::Multiply, level, std::ssize(folds_) * kLineBytes),
-                       stack + static_cast<int64_t>(fold) * kLineBytes);
-    };
     // Takes `vectors` up the levels, past the bits of `count`. Gives the level at which `stops` holds of
     // those left.
     const auto carry = [&](Values& vectors, Value count, llvm::function_ref<Value(Value)> stops,
@@ -215,7 +286,10 @@ class RowEmitter {
         for (const auto [k, fold, variable] : llvm::enumerate(folds_, vectors)) {
           const Value own = b_.read(variable);
           b_.when(
-              is_set, [&] { b_.write(variable, fold(b_.load(own->type, scratch, place(here, k), {}), own)); },
+              is_set,
+              [&] {
+                b_.write(variable, fold(b_.load(own->type, b_.scratch(), place_in(stack, here, k), {}), own));
+              },
               [&] { b_.write(variable, fold(own, fold.identity())); });
         }
         b_.write(level, b_.binary(Code::Add, here, 1));
@@ -232,7 +306,8 @@ class RowEmitter {
         return b_.binary(Code::Equal, b_.binary(Code::And, bits, 1), int64_t{0});
       };
       const Value level = carry(vectors, number, is_even, /*has_gaps=*/false);
-      for (const auto [k, vector] : llvm::enumerate(vectors)) b_.store(scratch, place(level, k), vector, {});
+      for (const auto [k, vector] : llvm::enumerate(vectors))
+        b_.store(b_.scratch(), place_in(stack, level, k), vector, {});
     });
     Values vectors = fold_last_points(phase, tile_ / lanes_);
     carry(
@@ -248,8 +323,10 @@ class RowEmitter {
   Expr length_;
   int64_t tile_;
   int lanes_;
-  ir::Emitter emitter_;
-  Value row_ = nullptr;
+  int64_t batch_;
+  ir::Emitter across_;   ///< For values that have a lane for each row of the batch.
+  ir::Emitter emitter_;  ///< For the row at hand.
+  Value first_ = nullptr, row_ = nullptr;
   std::vector<VectorFold> folds_;  ///< Of the phase at hand.
 };
 
@@ -260,7 +337,8 @@ void emit_rows(ir::Builder& builder, Memories& memories, const Tiling& tiling, c
   memories.reserve(tiling.kept_bytes);
   const Value end = builder.binary(Code::Minimum, builder.binary(Code::Multiply, last, tiling.chunk[0]),
                                    builder.number(tiling.extents[0]));
-  builder.loop(builder.binary(Code::Multiply, first, tiling.chunk[0]), end, builder.index(1),
+  builder.loop(builder.binary(Code::Multiply, first, tiling.chunk[0]), end,
+               builder.index(tiling.regions[0].tile[0]),
                [&](Value row) { RowEmitter(builder, memories, tiling).emit(row); });
   memories.release_all();
 }
