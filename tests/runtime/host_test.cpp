@@ -132,15 +132,14 @@ TEST(Host, CallsTheSystemLibrariesOnAPlainCpu) {
     EXPECT_THAT(host_target().features, HasSubstr("-f16c"));
     std::array<double, 2> values{1.0, 2.0};
     run(loop(R"(%x = load <2 x double>, ptr %out, align 8
-                %e = call <2 x double> @_ZGVbN2v_exp(<2 x double> %x)
+                %e = call <2 x double> @llvm.fma.v2f64(<2 x double> %x, <2 x double> %x, <2 x double> %x)
                 %l = call <2 x double> @llvm.sin.v2f64(<2 x double> %e)
                 %h = fptrunc <2 x double> %l to <2 x half>
                 %w = fpext <2 x half> %h to <2 x double>
-                store <2 x double> %w, ptr %out, align 8)",
-             "declare <2 x double> @_ZGVbN2v_exp(<2 x double>)"),
+                store <2 x double> %w, ptr %out, align 8)"),
         values.data());
-    EXPECT_EQ(values[0], std::round(std::sin(std::exp(1.0)) * 4096) / 4096);
-    EXPECT_EQ(values[1], std::round(std::sin(std::exp(2.0)) * 2048) / 2048);
+    EXPECT_EQ(values[0], std::round(std::sin(2.0) * 2048) / 2048);
+    EXPECT_EQ(values[1], std::round(std::sin(6.0) * 4096) / 4096);
   });
 }
 #endif
