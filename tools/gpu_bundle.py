@@ -81,6 +81,7 @@ def values(args: argparse.Namespace) -> Iterator[Row]:
         "random programs": ["values", "--level=compute", "--count=100"],
         "random folds": ["values", "--level=folds", "--count=100"],
         "large folds": ["values", "--level=folds", "--count=40", "--elements=1000000"],
+        "same bits as the host": ["devices", "--level=inexact", "--count=100"],
         "large programs": ["values", "--level=movement", "--count=40", "--elements=1000000"],
     }
     for name, words in runs.items():

@@ -26,4 +26,5 @@ foreach(device cpu cuda)
   tvjit_check(fold_candidates_${device} values --level folds --count 8 --seed 100 --elements 50000 --candidates
               --device ${device})
 endforeach()
+tvjit_check(devices devices --level inexact --count 25)
 tvjit_check(forms forms --level affine --count 200)

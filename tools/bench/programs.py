@@ -61,7 +61,7 @@ def generated(level: str, seed: int) -> Iterator[tuple[str, str]]:
         arrays = [np.zeros(i.shape, tv.DTYPES[i.dtype]) for i in tv.inputs_of(text)]
         output = tv.run(text, arrays)[0]
         is_view = output.flags.c_contiguous and any(np.may_share_memory(output, a) for a in arrays)
-        if (arrays[0] if level == "folds" else output).nbytes >= 16 << 20 and not is_view:
+        if (arrays[0] if "fold" in generate.LEVELS[level] else output).nbytes >= 16 << 20 and not is_view:
             yield f"{level}_{number}", text
 
 
