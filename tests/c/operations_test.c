@@ -64,8 +64,6 @@ void test_elementwise(tvjit_device device) {
   EXPECT(DO(apply, "subtract", operands, 2), D(3), -7, -6, -5);
   EXPECT(DO(apply, "where", operands, 3), D(3), 0, 7, 7);
   EXPECT(DO(apply, "multiply", (tvjit_operand[]){tvjit_of(x), tvjit_float(2.5)}, 2), D(3), 0, 2, 5);
-  EXPECT(CALL("sum", x, none, {"keepdims", .operand = {TVJIT_IS_BOOL, 1}}), D(1), 3);
-  EXPECT(CALL("einsum", {.kind = TVJIT_ARG_TEXT, .text = "i,j->i"}, x, x), D(3), 0, 3, 6);
   EXPECT(DO(clip, tvjit_of(x), tvjit_int(1), tvjit_int(9)), D(3), 1, 1, 2);
   EXPECT(DO(bitcast, x, TVJIT_I32), D(6), 0, 0, 1, 0, 2, 0);
   EXPECT(DO(full, TVJIT_U64, D(1), (tvjit_operand){TVJIT_IS_UINT, -1}), D(1), -1);
@@ -101,6 +99,8 @@ void test_by_name(tvjit_device device) {
   EXPECT(CALL("bitcast", x, {.kind = TVJIT_ARG_DTYPE, .dtype = TVJIT_I32}), D(6), 0, 0, 1, 0, 2, 0);
   EXPECT(CALL("clip", x, none, one), D(3), 0, 1, 1);
   EXPECT(CALL("multiply", x, {.operand = tvjit_float(2.5)}), D(3), 0, 2, 5);
+  EXPECT(CALL("sum", x, none, {"keepdims", .operand = {TVJIT_IS_BOOL, 1}}), D(1), 3);
+  EXPECT(CALL("einsum", {.kind = TVJIT_ARG_TEXT, .text = "i,j->i"}, x, x), D(3), 0, 3, 6);
 
   tvjit_tensor* parts[3] = {NULL};
   FAILS(tvjit_call("unstack", &x, 1, parts, 2), TVJIT_VALUE_ERROR, "3 results, but places for 2");
