@@ -67,7 +67,7 @@ class Peer(tv.Array):
         axes = sorted(range(a.ndim) if axis is None else (int(k) % a.ndim for k in np.atleast_1d(axis)))
         keepdims = options.pop("keepdims", False)
         if name.endswith("softmax"):
-            return cls(cls.softmax(name, a, tuple(axes)))
+            return cls(cls.normalized(name, a, tuple(axes)))
         kept = [1 if k in axes else n for k, n in enumerate(a.shape) if keepdims or k not in axes]
         if len(axes) > 1 and name in ("argmin", "argmax", "prod"):  # Some libraries take only one axis here.
             others = [k for k in range(a.ndim) if k not in axes]
@@ -84,7 +84,7 @@ class Peer(tv.Array):
         return cls.xp.asarray(getattr(cls.xp, name)(a, axis=axis, **options))
 
     @classmethod
-    def softmax(cls, name: str, a: Any, axes: tuple[int, ...]) -> Any:
+    def normalized(cls, name: str, a: Any, axes: tuple[int, ...]) -> Any:
         shifted = a - a.max(axes, keepdims=True)
         weights = cls.xp.exp(shifted)
         total = weights.sum(axes, keepdims=True)
@@ -154,7 +154,7 @@ def torch_runner(text: str, arrays: list[Any], device: str, library: str = "torc
             return getattr(torch, {"min": "amin", "max": "amax"}.get(name, name))(a, axis, **options)
 
         @classmethod
-        def softmax(cls, name: str, a: Any, axes: tuple[int, ...]) -> Any:
+        def normalized(cls, name: str, a: Any, axes: tuple[int, ...]) -> Any:
             if len(axes) == 1:
                 return getattr(torch, name)(a, axes[0])
             logarithms = a - a.logsumexp(axes, keepdim=True)
@@ -274,7 +274,7 @@ def xla_runner(text: str, arrays: list[Any], device: str, library: str = "xla") 
             )
 
         @classmethod
-        def softmax(cls, name: str, a: Any, axes: tuple[int, ...]) -> Any:
+        def normalized(cls, name: str, a: Any, axes: tuple[int, ...]) -> Any:
             return getattr(jax.nn, name)(a, axes)
 
         def take(
