@@ -10,6 +10,8 @@ namespace {
 
 /// An unrolled fold has at most so many terms, which are as many streams of memory, and so many operations.
 constexpr int64_t kMostUnrolledTerms = 32, kMostUnrolledOperations = 384, kMathsOperations = 16;
+/// What a load counts as on a GPU, where all are in flight at once, and each takes registers.
+constexpr int64_t kGpuLoadOperations = 4;
 /// Along memory, a longer fold does better with a row's lanes than with a shuffle for each term.
 constexpr int64_t kLongestUnrolledRow = 8;
 /// A fold this short is cheaper to work out again at each point that uses it than to keep.
@@ -63,7 +65,9 @@ Folder::Reading Folder::reading_of(int node) const {
     const bool is_maths =
         part->kind == Kind::Apply && info_of(static_cast<Op>(part->number)).cost == OpCost::Maths;
     if (part->depends_on(1) && (part->kind == Kind::Apply || part->kind == Kind::Load))
-      operations += is_maths ? kMathsOperations : 1;
+      operations += is_maths                                                   ? kMathsOperations
+                    : part->kind == Kind::Load && execution_ == Execution::Gpu ? kGpuLoadOperations
+                                                                               : 1;
   }
   const auto longest = static_cast<int64_t>(std::bit_floor<uint64_t>(kMostUnrolledOperations / operations));
   return {along_rows >= 0, std::clamp<int64_t>(longest, 2, kMostUnrolledTerms)};
@@ -206,7 +210,8 @@ bool Folder::add_rows(std::vector<Copy>& copies, llvm::ArrayRef<int> missing, co
   const auto folds = [&](const Copy& copy) {
     return fits(copy) && llvm::any_of(beneath(copy.node), [&](int node) {
              return llvm::is_contained(missing, node) && elements_of(node) == rows &&
-                    length_of(node) == length && (node == leader || reading_of(node).is_along_rows);
+                    length_of(node) == length &&
+                    (node == leader || folding_.partials.contains(node) || reading_of(node).is_along_rows);
            });
   };
   if (llvm::none_of(copies, folds)) return false;

@@ -121,7 +121,8 @@ class Reporter:
     def workloads(self) -> Iterator[Row]:
         lines = (HERE / "other_shapes.txt").read_text().splitlines()
         changes = {name: pairs for name, *pairs in map(str.split, lines) if name != "#"}
-        for path in sorted((HERE / "workloads").glob("*.tv")):
+        folder = HERE / "workloads" / ("reduce" if self.options.reduce else "")
+        for path in sorted(folder.glob("*.tv")):
             if self.options.names and path.stem not in self.options.names:
                 continue
             text = path.read_text()
@@ -180,6 +181,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="workloads; all by default")
     parser.add_argument("--build", type=Path, default=HERE.parent.parent / "build")
+    parser.add_argument("--reduce", action="store_true", help="the workloads with reductions instead")
     parser.add_argument("--generated", type=int, metavar="COUNT", help="random programs instead of workloads")
     parser.add_argument("--seed", type=int, default=0, help="the first to try for those")
     parser.add_argument(

@@ -35,8 +35,8 @@ Part plan_rows(const Box& box, const Effort& effort) {
   // can.
   const bool is_few =
       estimate(box.extents[0]) * packs * plan.pack * kWordBytes < effort.block_bytes * kThreads;
-  const int64_t team = packs <= kWarp ? ceil_div(packs, plan.pack == 1 ? kRowSteps : 1)
-                                      : std::max<int64_t>(ceil_div(packs, is_few ? 1 : kRowSteps), kWarp);
+  const int64_t steps = plan.pack == 1 || (packs > kWarp && !is_few) ? kRowSteps : 1;
+  const int64_t team = std::max<int64_t>(ceil_div(packs, steps), plan.pack > 1 && packs > kWarp ? kWarp : 1);
   plan.team = setting(effort, "team", 1, effort.threads, team);
   plan.steps = ceil_div(packs, plan.team);
   if (plan.team > kWarp) plan.steps = power_of_two_from(plan.steps);

@@ -44,6 +44,7 @@ def install(requirement, source, venv):
     environment.update(
         SKBUILD_BUILD_DIR="build", CMAKE_CXX_COMPILER_LAUNCHER=str(ROOT / "tools/cmake/cached")
     )
+    environment.setdefault("CXX", "c++")  # Python would call the same compiler by another name
     run(sys.executable, "-m", "venv", venv)
     run(venv / "bin/pip", "install", "--no-cache-dir", requirement, cwd=source, env=environment)
     shutil.rmtree(source / "build", ignore_errors=True)
