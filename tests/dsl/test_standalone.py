@@ -28,6 +28,8 @@ FIXED = {
     "rounded": "x = input(f32, [999]); y = input(f64, [999]); output(x * x + x * 0.3, y * y - y)",
     "constants": """x = input(u8, [5, 4])
 output(x * constant(i32, [7, -300, 2, 0]) + constant(u8, [0, 0, 0, 0]))""",
+    "folds": """x = input(f32, [70, 300]); y = input(u8, [5, 9000])
+output(x / sqrt((x * x).sum(-1, keepdims=True)), x.sum(0), y.max(-1))""",
     "scatter": """x = input(f32, [9, 4]); i = input(i64, [20], values=[-9, 9]); v = input(f32, [20, 4])
 output(x.put(i, v, 0).T * 2)""",
 }
