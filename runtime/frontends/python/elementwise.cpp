@@ -80,7 +80,7 @@ nb::object multiply_matrices(nb::handle a, nb::handle b) {
 }
 
 /// `x @= y`.
-nb::object multiply_matrices_in_place(nb::pointer_and_handle<Tensor> x, TensorLike y) {
+nb::object multiply_matrices_in_place(nb::pointer_and_handle<Tensor> x, const TensorLike& y) {
   const Tensor product = x.p->matmul(y);
   if (product.shape() != x.p->shape() || product.dtype() != x.p->dtype())
     throw ValueError("matmul in place gives " + to_string(product) + ", which does not fit " +
