@@ -55,7 +55,7 @@ class Sampler {
   T within(int least, int most) { return within(least + static_cast<int>(random_() % (most - least + 1))); }
 
  private:
-  std::mt19937_64 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): a test must repeat
+  std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): a test must repeat
 };
 
 /// Neighbours differ in kind, so that each vector mixes the usual path with the rare ones.

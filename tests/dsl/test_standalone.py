@@ -26,6 +26,7 @@ FIXED = {
     "views": "x = input(i32, [6, 8]); y = x[1:, ::-3]; output(x, y, y, x[:0])",
     "unused": "x = input(i8, [3]); y = input(i8, [5]); z = input(i8, [5]); output(z - 2 * y)",
     "rounded": "x = input(f32, [999]); y = input(f64, [999]); output(x * x + x * 0.3, y * y - y)",
+    "zeros": "x = input(f32, [99]); z = x.astype(f64) * 0; output(maximum(x * 0, -0.0), minimum(z, -z))",
     "constants": """x = input(u8, [5, 4])
 output(x * constant(i32, [7, -300, 2, 0]) + constant(u8, [0, 0, 0, 0]))""",
     "scatter": """x = input(f32, [9, 4]); i = input(i64, [20], values=[-9, 9]); v = input(f32, [20, 4])
