@@ -80,6 +80,8 @@ class Composer {
   std::vector<Fold> take_folds() { return std::exchange(folds_, {}); }
   /// Makes the Reduce nodes of the folds that an index under `roots` depends on missing.
   void refuse_folded_indices(llvm::ArrayRef<Expr> roots);
+  /// Whether some element of `node` may need a reduction that is not in memory.
+  [[nodiscard]] bool may_fold(int node) const;
   /// The Reduce nodes that it could not compose, once for each point. What it gave for them has no meaning.
   [[nodiscard]] llvm::ArrayRef<int> missing() const { return missing_; }
 

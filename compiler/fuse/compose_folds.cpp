@@ -55,6 +55,17 @@ Expr Composer::reduction(int node, const Point& point) {
   return folded(arena_, graph_[node].type, -std::ssize(missing_));
 }
 
+bool Composer::may_fold(int node) const {
+  llvm::SmallSetVector<int, 16> nodes;
+  nodes.insert(node);
+  for (size_t k = 0; k < nodes.size(); ++k) {
+    if (placements_.contains(nodes[k])) continue;
+    if (graph_[nodes[k]].primitive == Primitive::Reduce) return true;
+    nodes.insert(graph_[nodes[k]].inputs.begin(), graph_[nodes[k]].inputs.end());
+  }
+  return false;
+}
+
 void Composer::refuse_folded_indices(llvm::ArrayRef<Expr> roots) {
   llvm::SmallVector<Expr> indices(nodes_under(roots, Kind::Lookup));
   indices.append(nodes_under(roots, Kind::IsSet));

@@ -190,6 +190,8 @@ bool Folder::add_kernel(llvm::function_ref<void(NestBuilder&)> build, int64_t po
     NestBuilder nest = new_nest(unrolled, leader);
     build(nest);
     const llvm::ArrayRef<int> missing = nest.missing();
+    // A slice may have avoided all that the rows were for.
+    if (missing.empty() && leader >= 0 && !nest.has_folds()) return false;
     if (missing.empty()) return add_step_(nest, reason), true;
     if (llvm::is_contained(missing, leader)) return false;
     if (!simplify(missing, points, unrolled)) store(siblings_of(largest_of(missing), missing));

@@ -259,7 +259,7 @@ void NestBuilder::add_lost_checks() {
     }
     // Where views repeat the indices, it is less work to check them all, needed or not.
     if (const int64_t all = count_elements(graph_[check.indices].shape);
-        all > 0 && all <= count_elements(extents) / 2) {
+        all > 0 && all <= count_elements(extents) / 2 && !composer_.may_fold(check.indices)) {
       const size_t known = composer_.checks().size();
       composer_.check_all(check);
       llvm::append_range(pending, composer_.checks().drop_front(known));

@@ -42,6 +42,7 @@ class NestBuilder {
   bool may_collide(int node);
   /// As the Composer's. The nest is of no use unless there are none.
   [[nodiscard]] llvm::ArrayRef<int> missing() const { return composer_.missing(); }
+  [[nodiscard]] bool has_folds() const { return !fold_boxes_.empty() && !fold_boxes_[0].folds.empty(); }
   [[nodiscard]] bool can_fail() const { return !composer_.checks().empty(); }
   /// Whether a point might read memory of `destination`, which holds `type`, that another point stores.
   [[nodiscard]] bool reads_across(const Placement& destination, DType type) const;

@@ -169,6 +169,9 @@ Row elementwise(const OpInfo& info) {
   Row row{format("{0}({1})", info.name, kByArity[info.arity - 1]),
           {},
           format("Elementwise, as `numpy.{0}`.", info.name)};
+  if (info.op == Op::Rsqrt) row.doc = "`1 / sqrt(x)`, elementwise.";
+  if (info.op == Op::Sigmoid) row.doc = "`1 / (1 + exp(-x))`, elementwise and without overflow.";
+  if (info.op == Op::Erf) row.doc = "The error function, elementwise.";
   if (!info.symbol.empty()) row.doc += format(" Its operator is `{0}`.", info.symbol);
   row.definition.op = info.op;
   row.definition.parameters.assign(info.arity, Typed<Operand>::parameter());

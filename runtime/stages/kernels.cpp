@@ -1,6 +1,7 @@
 #include "runtime/stages/kernels.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include "compiler/driver/lower.h"
 #include "compiler/nest/generalize.h"

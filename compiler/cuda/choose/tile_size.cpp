@@ -210,7 +210,7 @@ Overlap choose_overlap(const Nest& nest, const Box& box, const Dims& pack, const
 }
 
 std::optional<Dims> wished_tile(const Box& box, const Dims& pack, const BoxSchedule& wish) {
-  const std::optional<Dims> tile = wish.numbers("tile", box.rank());
+  std::optional<Dims> tile = wish.numbers("tile", box.rank());
   if (!tile || product_over(*tile) > most_points(box, {2 * kMostBlockBytes})) return std::nullopt;
   for (const auto [size, unit, extent] : llvm::zip(*tile, pack, box.extents))
     if (size == 0 || size % unit != 0 || size - unit >= constant_of(extent).value_or(size))

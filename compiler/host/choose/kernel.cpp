@@ -63,13 +63,12 @@ llvm::ArrayRef<Rule> rules_of(const HostTarget& /*target*/) {
       {"pieces", "this method needs a box with an interior that is simpler than its borders"},
       {"straightened", "this method needs a division that changes along the last axis"},
       {"points", "this method takes any box with no folds"},
-      {"rows",
-       "this method is the one for a box with folds; its tile is 1 or a vector of rows, by 1 to 16 vectors "
-       "of points"},
+      {"rows", "this method is the one for a box with folds"},
       {"vector=", "all methods but `points` take 16, 32 or 64 bytes, up to what the processor has"},
       {"tile=",
        "`whole` and `straightened` take a power of two or the whole extent for each axis, with at most 1024 "
-       "points, and 1 where points must run in order"},
+       "points, and 1 where points must run in order; `rows` takes 1 or a vector of rows, by 1 to 16 vectors "
+       "of points"},
       {"chunk=",
        "it has a multiple of the tile or the whole extent for each axis, and 0 where points must run in "
        "order"},

@@ -67,7 +67,7 @@ Stores without_adds(Stores stores) {
   return stores;
 }
 
-Regions regions_of(const Nest& nest, const Box& box, TileLimits limits, const BoxSchedule& wish) {
+Regions regions_of(const Nest& nest, const Box& box, const TileLimits& limits, const BoxSchedule& wish) {
   Region whole = region_of(
       {Coordinates(box.rank(), nest.arena->index(0)), box.extents, nest.arena->truth(true), box.stores});
   const TileCosts general = choose_tile(whole, limits);

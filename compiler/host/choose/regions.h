@@ -16,6 +16,6 @@ struct Regions {
 };
 
 /// The cheapest of the methods that `wish` allows and that suit the box.
-Regions regions_of(const Nest& nest, const Box& box, TileLimits limits, const BoxSchedule& wish);
+Regions regions_of(const Nest& nest, const Box& box, const TileLimits& limits, const BoxSchedule& wish);
 
 }  // namespace tvjit::host
