@@ -34,10 +34,14 @@ Expr Composer::unroll(int node, const Point& point, Expr first, int64_t count) {
 }
 
 Expr Composer::fold(int node, const Point& point, Expr position) {
-  const Expr value = term(node, point, position);
-  folds_.push_back({graph_[node].as<attribute::Reduce>().op, value});
-  folded_nodes_.push_back(node);
-  return folded(arena_, value->type, static_cast<int>(folds_.size()) - 1);
+  const Fold wanted{graph_[node].as<attribute::Reduce>().op, term(node, point, position)};
+  // A mean and a variance each record the same sum.
+  const auto number = llvm::find(folds_, wanted) - folds_.begin();
+  if (number == std::ssize(folds_)) {
+    folds_.push_back(wanted);
+    folded_nodes_.push_back(node);
+  }
+  return folded(arena_, wanted.value->type, static_cast<int>(number));
 }
 
 Expr Composer::reduction(int node, const Point& point) {

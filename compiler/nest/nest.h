@@ -48,6 +48,8 @@ struct Piece {
 struct Fold {
   Op op;
   Expr value;  ///< It may use the results of earlier folds.
+
+  bool operator==(const Fold&) const = default;
 };
 
 /// No row of a box with folds is longer.

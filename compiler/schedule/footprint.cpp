@@ -112,6 +112,7 @@ bool fills_row(const Group& group, llvm::ArrayRef<Term> inner, AxisSet rows, con
 /// The bytes that a row leaves unused in its first and last line, on average.
 int64_t unused_bytes(const Group& group, const Footprint& footprint, const Dims& tile) {
   const MemoryModel& memory = *group.memory;
+  if (group.is_rough) return std::max<int64_t>(memory.line - footprint.row_bytes, 0);
   int64_t divisor = std::gcd<int64_t>(group.offset->number + footprint.span.low, memory.line);
   for (const Term term : group.wrapped_terms) {
     const bool is_inner = llvm::any_of(footprint.inner, [&](Term other) { return other.atom == term.atom; });
@@ -155,7 +156,7 @@ Footprint footprint_of(const Group& group, const Dims& tile) {
     if (has_rows_apart)
       count_stencil_rows(next, outer, tile, group);
     else
-      count_rows(next, outer, tile, !group.is_store && next.row_bytes >= memory.line);
+      count_rows(next, outer, tile, !group.is_store && !group.is_rough && next.row_bytes >= memory.line);
     next.unused_bytes = unused_bytes(group, next, tile);
     next.cost =
         cost_of_rows(next.row_count, next.row_bytes + memory.row_charge +

@@ -41,6 +41,8 @@ struct Group {
   int64_t rows = 1;
   int64_t pitch = 0;
   Range reach{0, 0};
+  /// Whether only its steps are known. Its rows are then taken to start on lines, and never to repeat.
+  bool is_rough = false;
 
   [[nodiscard]] int64_t count() const { return std::ssize(members); }
   [[nodiscard]] int64_t row_of(const Store& member) const {

@@ -34,6 +34,7 @@ Walk with_course(Walk walk, const Dims& extents) {
   // As a load, since even a store fetches the lines between its elements.
   walk.course = with_offset({&kMemory, false, walk.buffer, size_of(walk.type), {}, 1, {Store{}}},
                             course_of(*walk.offset->arena, steps, extents));
+  walk.course.is_rough = true;
   return walk;
 }
 
