@@ -56,7 +56,8 @@ struct TilePlan {
   std::vector<Dims> packs;  ///< All that suit the box.
 };
 
-/// A box with folds. A team of threads takes each row, in rounds of `team * steps * pack` points.
+/// A box with folds and no columns. A team of threads takes each row, in rounds of `team * steps * pack`
+/// points.
 struct RowPlan {
   Box box;
   int64_t pack;   ///< Neighbouring points that a thread takes together.
@@ -66,6 +67,19 @@ struct RowPlan {
   bool loops;
 };
 
+/// A box with folds and columns. A team of threads takes each pack of columns, and each member a stretch of
+/// its points, in rounds of `steps`. The teams of a block lie side by side.
+struct ColumnPlan {
+  Box box;
+  int64_t pack, steps, team;
+
+  /// The most that a member may take. It is a power of two.
+  [[nodiscard]] int64_t most_rounds() const {
+    const int64_t length = std::min(box.extents[1]->range.high, kLongestColumn);
+    return static_cast<int64_t>(llvm::PowerOf2Ceil(ceil_div(length, team * steps)));
+  }
+};
+
 /// Two blocks sum what is added to the first and the last byte of a buffer. See `without_lone_bytes`.
 struct LoneBytesPlan {
   int buffer;
@@ -73,7 +87,7 @@ struct LoneBytesPlan {
 
 /// A box, or a part of one, with a range of the blocks.
 struct Part {
-  std::variant<DirectPlan, TilePlan, RowPlan, LoneBytesPlan> plan;
+  std::variant<DirectPlan, TilePlan, RowPlan, ColumnPlan, LoneBytesPlan> plan;
   Expr blocks;
   int64_t shared_bytes = 0;
 };

@@ -74,6 +74,18 @@ inline constexpr double kLeastDistinct = 0.91, kLeastUsed = 0.7, kMostNarrow = 0
 /// registers, as long as that is no more points than the third.
 inline constexpr int64_t kRowSteps = 4, kMostRowSteps = 8, kMostRowPoints = 32;
 
+// The method `columns`.
+
+/// A thread's pack holds at most this many bytes of results.
+inline constexpr int64_t kMostPackBytes = 32;
+/// It loads this many bytes in a round, unless that is more than so many steps or points.
+inline constexpr int64_t kColumnBytesInFlight = 128, kMostColumnSteps = 16, kMostColumnPoints = 64;
+/// Teams grow until there are this many threads, and none has more rounds than the second.
+inline constexpr int64_t kBusyThreads = 1 << 17, kMostColumnRounds = 16;
+/// The teams of a block, for their vectors to fill a line, unless there would be fewer blocks than the
+/// second.
+inline constexpr int64_t kLeastTeams = 8, kFewBlocks = 128;
+
 // The size of a tile.
 
 /// Of arithmetic, unrolled in each thread. A check of an index counts as many, since it is slow to compile.

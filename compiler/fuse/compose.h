@@ -14,14 +14,28 @@ namespace tvjit {
 /// Where each node lies in memory, for the inputs and for what earlier kernels have made.
 using Placements = llvm::DenseMap<int, Placement>;
 
+/// Fewer columns would leave most lanes of a vector idle, so each becomes a fold of its own along the rows.
+inline constexpr int64_t kLeastColumns = 8;
+
+/// The axes of a box with folds, and which element of a reduction each of its results is.
+struct Grid {
+  int64_t results = 0, length = 0;
+  /// The results of neighbouring columns are `pitch` elements apart.
+  int64_t columns = 1, pitch = 1;
+
+  [[nodiscard]] int64_t rows() const { return results / columns; }
+  /// The row-major position of the element at the axes 0 and 2.
+  [[nodiscard]] Expr element(Arena& arena) const;
+};
+
 /// How the Reduce nodes that are not in memory are to be composed.
 struct Folding {
   /// Those whose blocks an earlier kernel has folded. The results have the shape `[blocks, elements]`.
   Placements partials;
   /// Those that become a tree of plain operations.
   llvm::SmallDenseSet<int> unrolled;
-  /// Unless 0, the axis 0 counts this many rows of `length`, and a node that folds just those becomes a Fold.
-  int64_t rows = 0, length = 0;
+  /// A node with just its results and length becomes a Fold.
+  Grid grid;
 
   /// How many terms each element of the node has left to fold.
   [[nodiscard]] int64_t length_of(const Graph& graph, int node) const;

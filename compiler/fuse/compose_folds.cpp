@@ -5,6 +5,11 @@
 
 namespace tvjit {
 
+Expr Grid::element(Arena& arena) const {
+  const Expr row = arena.axis(0, rows());
+  return (quotient(row, pitch) * columns + arena.axis(2, columns)) * pitch + remainder(row, pitch);
+}
+
 int64_t Folding::length_of(const Graph& graph, int node) const {
   if (partials.contains(node)) return partials.at(node).shape.dims[0];
   return count_elements(graph[graph[node].inputs[0]].shape) / count_elements(graph[node].shape);
@@ -48,12 +53,15 @@ Expr Composer::reduction(int node, const Point& point) {
   const Dims& shape = graph_[node].shape;
   const int64_t length = folding.length_of(graph_, node);
   if (folding.unrolled.contains(node)) return unroll(node, point, arena_.index(0), length);
-  if (length == folding.length && count_elements(shape) == folding.rows) {
-    const Expr row = arena_.axis(0, folding.rows);
-    const Point own{unflatten(row, shape), arena_.truth(true)};
+  if (length == folding.grid.length && count_elements(shape) == folding.grid.results) {
+    const Expr result = folding.grid.element(arena_);
+    const Point own{unflatten(result, shape), arena_.truth(true)};
     if (point == own) return fold(node, own, arena_.axis(1, length));
     // A row has its fold whether or not a guard lets this point use it.
-    if (offset_of(arena_, point.coordinates, Shape(shape).strides) == row) return element(node, own);
+    const Dims strides = Shape(shape).strides;
+    if (const Expr wanted = offset_of(arena_, point.coordinates, strides);
+        wanted == result || wanted == offset_of(arena_, own.coordinates, strides))
+      return element(node, own);
   }
   missing_.push_back(node);
   return folded(arena_, graph_[node].type, -std::ssize(missing_));

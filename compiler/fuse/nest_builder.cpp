@@ -4,6 +4,7 @@
 #include "compiler/index/stride_map.h"
 #include "compiler/index/value.h"
 #include "compiler/nest/boxes.h"
+#include "compiler/nest/folds.h"
 
 namespace tvjit {
 namespace {
@@ -94,30 +95,30 @@ Store NestBuilder::store_at(const Placement& destination, DType type, const Poin
   return {StoreKind::Set, composer_.buffer_of(destination.slot), written_.back().offset, value, point.guard};
 }
 
-void NestBuilder::add_fold_box(int64_t rows, int64_t length, Stores stores) {
-  fold_boxes_.push_back({{nest_.arena->index(rows), nest_.arena->index(length)},
-                         std::move(stores),
-                         {},
-                         composer_.take_folds()});
+void NestBuilder::add_fold_box(const Grid& grid, Stores stores) {
+  Coordinates extents{nest_.arena->index(grid.rows()), nest_.arena->index(grid.length)};
+  if (grid.columns > 1) extents.push_back(nest_.arena->index(grid.columns));
+  fold_boxes_.push_back({std::move(extents), std::move(stores), {}, composer_.take_folds()});
   composer_.refuse_folded_indices(roots_of(fold_boxes_.back()));
 }
 
-void NestBuilder::add_rows(llvm::ArrayRef<Copy> copies) {
+void NestBuilder::add_folds(llvm::ArrayRef<Copy> copies, int64_t step) {
   Arena& arena = *nest_.arena;
-  const int64_t rows = composer_.folding.rows, length = composer_.folding.length;
-  const Expr row = arena.axis(0, rows);
+  const Grid grid = composer_.folding.grid;
+  const Expr result = grid.element(arena);
+  const Expr term =
+      (quotient(result, step) * grid.length + arena.axis(1, grid.length)) * step + remainder(result, step);
   Stores stores;
   for (const auto& [node, destination] : copies) {
     const Dims& shape = graph_[node].shape;
-    const Point point{
-        unflatten(count_elements(shape) == rows ? row : row * length + arena.axis(1, length), shape),
-        arena.truth(true)};
+    const Point point{unflatten(count_elements(shape) == grid.results ? result : term, shape),
+                      arena.truth(true)};
     stores.push_back(store_at(destination, graph_[node].type, point, composer_.element(node, point)));
   }
-  add_fold_box(rows, length, std::move(stores));
+  add_fold_box(grid, std::move(stores));
 }
 
-void NestBuilder::add_partials(llvm::ArrayRef<Copy> copies, int64_t block, bool unrolls) {
+void NestBuilder::add_partials(llvm::ArrayRef<Copy> copies, int64_t block, std::optional<Grid> grid) {
   Arena& arena = *nest_.arena;
   const int64_t elements = count_elements(graph_[copies[0].node].shape),
                 length = composer_.folding.length_of(graph_, copies[0].node);
@@ -125,21 +126,22 @@ void NestBuilder::add_partials(llvm::ArrayRef<Copy> copies, int64_t block, bool 
   for (const auto [first, count, terms] : {std::array{int64_t{0}, length / block, block},
                                            std::array{length / block, int64_t{1}, length % block}}) {
     if (count == 0 || terms == 0) continue;
-    const Coordinates at = unrolls ? axes_over(arena, {count, elements})
-                                   : unflatten(arena.axis(0, count * elements), Dims{count, elements});
+    if (grid) grid = {count * elements, terms, grid->columns, grid->pitch};
+    const Dims extents{count, elements};
+    const Coordinates at = grid ? unflatten(grid->element(arena), extents) : axes_over(arena, extents);
     const Expr start = (at[0] + first) * block;
     Stores stores;
     for (const auto& [node, destination] : copies) {
       const Point point{unflatten(at[1], graph_[node].shape), arena.truth(true)};
-      const Expr value = unrolls ? composer_.unroll(node, point, start, terms)
-                                 : composer_.fold(node, point, start + arena.axis(1, terms));
+      const Expr value = grid ? composer_.fold(node, point, start + arena.axis(1, terms))
+                              : composer_.unroll(node, point, start, terms);
       stores.push_back(
           store_at(destination, graph_[node].type, {{at[0] + first, at[1]}, point.guard}, value));
     }
-    if (unrolls)
-      drafts_.push_back({{count, elements}, std::move(stores)});
+    if (grid)
+      add_fold_box(*grid, std::move(stores));
     else
-      add_fold_box(count * elements, terms, std::move(stores));
+      drafts_.push_back({extents, std::move(stores)});
   }
 }
 
@@ -334,7 +336,9 @@ Step NestBuilder::finish() {
       partner->stores.append(draft.stores);
   }
   llvm::append_range(nest_.boxes, cut_boxes(std::move(drafts), nest_.is_ordered));
-  llvm::append_range(nest_.boxes, fold_boxes_);
+  for (const Box& box : fold_boxes_)
+    nest_.boxes.push_back(
+        box.rank() == 3 && box.extents[2]->number < kLeastColumns ? with_columns_unrolled(box) : box);
   nest_.strides_overlap = nest_.is_ordered && !llvm::all_of(nest_.boxes, [](const Box& box) {
                             return settles_its_atoms(box.stores[0].offset);
                           });

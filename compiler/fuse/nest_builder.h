@@ -21,11 +21,12 @@ class NestBuilder {
 
   /// Stores all of `node` at `destination`.
   void add_copy(int node, const Placement& destination);
-  /// The same for the rows of its Folding. Each node has an element for each row, or for each of their
-  /// points.
-  void add_rows(llvm::ArrayRef<Copy> copies);
+  /// The same for the Grid of its Folding. Each node has an element for each result, or for each of their
+  /// terms, of which neighbours are then `step` elements apart.
+  void add_folds(llvm::ArrayRef<Copy> copies, int64_t step);
   /// Stores the folds of each `block` terms of Reduce nodes of one shape and length, as `Folding::partials`.
-  void add_partials(llvm::ArrayRef<Copy> copies, int64_t block, bool unrolls);
+  /// They are unrolled unless there is a `grid`, of which only the columns and their pitch count.
+  void add_partials(llvm::ArrayRef<Copy> copies, int64_t block, std::optional<Grid> grid);
   /// The writes of the Put `node`. With `claims`, a slot, only the winners in that table write.
   void add_scatter(int node, const Placement& destination, int claims = -1);
   /// Enters each index of the Put `node` in the table in the slot `claims`.
@@ -67,7 +68,7 @@ class NestBuilder {
   /// indices.
   std::pair<Expr, Expr> key_and_position(const GraphNode& put, const Point& point, const Point& target);
   Store store_at(const Placement& destination, DType type, const Point& point, Expr value);
-  void add_fold_box(int64_t rows, int64_t length, Stores stores);
+  void add_fold_box(const Grid& grid, Stores stores);
   void add_region(Dims extents, DType type, Store store);
   void add_lost_checks();
   void describe_buffers();

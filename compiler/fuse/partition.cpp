@@ -66,6 +66,14 @@ double distinct_elements(const Graph& graph, const GraphNode* node) {
   return node->primitive == Primitive::Arange ? 0 : count;
 }
 
+/// The node whose elements `node` only puts in another order. Storing them in that order suits their reader.
+const GraphNode& beneath_views(const Graph& graph, const GraphNode* node) {
+  while ((is_linear_view(node->primitive) || node->primitive == Primitive::Reshape) &&
+         elements_of(graph[node->inputs[0]]) == elements_of(*node))
+    node = &graph[node->inputs[0]];
+  return *node;
+}
+
 /// Whether a node takes short runs from all over a long axis.
 bool is_scattered(const Graph& graph, const GraphNode& node) {
   if (node.primitive != Primitive::Gather) return false;
@@ -178,7 +186,7 @@ class Partitioner {
     if (picks > kManyPicks * elements_of(node) && is_scattered(graph_, node)) return Split::Scattered;
     // Beneath a fold, no tile can share a gather among the rows that repeat it.
     const bool computes =
-        node.primitive == Primitive::Gather
+        beneath_views(graph_, &node).primitive == Primitive::Gather
             ? llvm::any_of(uses_[index], [&](const Use& use) { return kernels_[use.kernel].folds; })
             : node.primitive == Primitive::Elementwise && costs_[index] >= kWorthStoring;
     return computes && reads >= 8 * elements && reads >= 1 << 16 ? Split::Broadcast : Split::None;

@@ -44,7 +44,7 @@ enum class Writing : uint8_t {
 /// A buffer that is fetched before it is needed.
 struct Prefetch {
   int buffer;
-  Expr lead;  ///< By how many chunks, or rows with folds. It is uniform.
+  Expr lead;  ///< By how many chunks, or with folds how far along `Tiling::lead_axis`. It is uniform.
   /// If not negative, chunks pick elements from a table along this axis, and fetch the next table in order.
   int scanned_axis = -1;
 };
@@ -58,12 +58,13 @@ struct Tiling {
   const char* method = "points";
   Coordinates extents;
   Stores stores;  ///< Each is a Set or a Discard.
-  /// If there are any, the method is `rows`. A chunk is then whole rows, and the tile of the one region gives
-  /// the rows of a batch and the longest stretch of a row.
+  /// If there are any, the method is `rows` or `columns`, and a chunk spans the axis 1. The tile of the one
+  /// region gives the rows of a batch, the points that are folded at a time, and any columns.
   std::vector<Fold> folds;
   /// Their passes over a row. These may keep values for later ones, in the first `kept_bytes` of scratch.
   std::vector<Phase> phases;
   int64_t kept_bytes = 0;
+  int fold_lanes = 1;                     ///< Of the vectors in which they fold.
   std::vector<Region> regions;            ///< Disjoint. What they leave runs one point at a time.
   Dims chunk;                             ///< On each axis a multiple of `least`, unless it spans the axis.
   Dims least;                             ///< The smallest chunk that holds a tile of every region.
@@ -75,6 +76,7 @@ struct Tiling {
   /// A staged chunk computes this many more points along the last axis, which finish its last cache lines.
   int64_t halo = 0;
   std::vector<Prefetch> prefetches;
+  int lead_axis = 0;
   int64_t work = 1;  ///< For each point, about as many bytes as could be copied in its time.
   double cost = 0;   ///< The same for all points, as the searches estimate it.
 

@@ -72,8 +72,14 @@ inline constexpr int64_t kLeastStagedRun = 256;
 /// Threads that write shorter runs side by side take lines from each other.
 inline constexpr int64_t kLeastOwnRun = 1024;
 
-// Rows with folds.
+// Boxes with folds.
 
+/// Points are computed in vectors that take up to so many registers, which lets narrow types fill one.
+inline constexpr int64_t kRegistersOfAValue = 4;
+/// A buffer with less than a byte for every so many points is counted on to stay in the cache.
+inline constexpr int64_t kManyReads = 4;
+/// How far ahead of its loads a box prefetches.
+inline constexpr int64_t kFoldBytesAhead = 6 << 10;
 /// The vectors of a tile, for which the stack of a fold is touched once. Half as many if they take more than
 /// so many instructions each, which only costs time to compile.
 inline constexpr int64_t kRowVectors = 8, kCostlyRow = 32;
@@ -85,6 +91,13 @@ inline constexpr int64_t kWorthKeeping = 6, kMostKeptOfRow = 32 << 10;
 inline constexpr int64_t kLongestBatchedRow = 2 << 10, kLeastBatches = 4;
 /// About the bytes of the rows of one work item.
 inline constexpr int64_t kRowChunkBytes = 32 << 10;
+/// The points of a column that are folded in registers, which are as many streams of memory, and about how
+/// long the runs of those are.
+inline constexpr int64_t kColumnPoints = 8, kColumnRunBytes = 4 << 10;
+/// Of the stacks of a chunk of columns.
+inline constexpr int64_t kMostStackBytes = 128 << 10;
+/// Narrower chunks of columns are worth it until each thread has this many.
+inline constexpr int64_t kItemsForAThread = 2;
 
 // Prefetches.
 

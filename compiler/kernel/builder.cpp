@@ -80,8 +80,8 @@ bool Builder::SameValue::operator()(const Instruction* a, const Instruction* b) 
          a->operands == b->operands && a->lanes == b->lanes && a->callee == b->callee;
 }
 
-Builder::Builder(const Nest& nest, Execution execution)
-    : nest_(nest), execution_(execution), block_(&kernel_.body) {
+Builder::Builder(const Nest& nest, Execution execution, bool can_scale)
+    : nest_(nest), execution_(execution), can_scale_(can_scale), block_(&kernel_.body) {
   kernel_.instructions = std::make_unique<std::deque<Instruction>>();
 }
 

@@ -10,16 +10,21 @@
 
 namespace tvjit::ir {
 
+/// (x, n, is_wanted) of floats: `x * 2^n`, rounded once, or 0 where it is not wanted.
+inline constexpr const char* kScale = "scale";
+
 /// Writes the kernel for one nest. A pure instruction that is already in scope is reused, integer constants
 /// fold, a scalar beside a vector is splat, and `finish` drops whatever is unused.
 class Builder {
  public:
   using Body = llvm::function_ref<void()>;
 
-  Builder(const Nest& nest, Execution execution);
+  /// With `can_scale`, the target has the intrinsic `kScale`.
+  Builder(const Nest& nest, Execution execution, bool can_scale = false);
 
   [[nodiscard]] const Nest& nest() const { return nest_; }
   [[nodiscard]] bool is_for_gpu() const { return execution_ == Execution::Gpu; }
+  [[nodiscard]] bool can_scale() const { return can_scale_; }
   [[nodiscard]] Arena& arena() const { return *nest_.arena; }
   /// I32, or I64 in a wide nest.
   [[nodiscard]] DType index_type() const { return nest_.is_wide ? DType::I64 : DType::I32; }
@@ -95,6 +100,7 @@ class Builder {
 
   const Nest& nest_;
   Execution execution_;
+  bool can_scale_;
   Kernel kernel_;
   Block prologue_;
   Block* block_;

@@ -17,18 +17,21 @@ Formula round_off(Formula bits, int count) {
 
 Formula to_f8(Formula value, const llvm::fltSemantics& format) {
   using llvm::APFloat;
-  const int mantissa_bits = static_cast<int>(APFloat::semanticsPrecision(format)) - 1;
-  const int bias = 1 - APFloat::semanticsMinExponent(format);
-  const Formula magnitude = value.apply(Code::Abs);
-  const Formula normal = round_off(magnitude.bits_as(DType::U32) - ((127 - bias) << 23), 23 - mantissa_bits);
-  // Adding a number whose last place is the subnormals' spacing leaves their bits, rounded, in the mantissa.
-  const Formula magic = value.like(std::ldexp(1.0, 24 - bias - mantissa_bits));
-  const Formula subnormal = (magnitude + magic).bits_as(DType::U32) - magic.bits_as(DType::U32);
+  const int dropped = 24 - static_cast<int>(APFloat::semanticsPrecision(format));
+  const int64_t least_normal = int64_t{127 + APFloat::semanticsMinExponent(format)} << 23;
+  const auto bits_of = [](const APFloat& number) { return number.bitcastToAPInt().getSExtValue(); };
   // What is too large becomes infinity, or NaN in a format that has none.
-  Formula bits = normal.apply(Code::Minimum, APFloat::getInf(format).bitcastToAPInt().getZExtValue());
-  bits = bits.unless(magnitude < std::ldexp(1.0, 1 - bias), subnormal);
-  bits = bits.unless(value.is_nan(), APFloat::getQNaN(format).bitcastToAPInt().getZExtValue());
-  return (bits | ((value.bits_as(DType::U32) >> 24) & 0x80)).to(DType::U8);
+  const int64_t overflow = bits_of(APFloat::getInf(format)), nan = bits_of(APFloat::getQNaN(format));
+  const Formula bits = value.bits_as(DType::U32);
+  const Formula magnitude =
+      (bits & INT32_MAX).apply(Code::Minimum, (overflow << dropped) + least_normal - (1 << 23));
+  // Adding a number whose last place is the result's leaves its digits, rounded, in the lowest bits.
+  const Formula power = (magnitude & 0x7f800000).apply(Code::Maximum, least_normal);
+  const Formula rounder = power + ((dropped << 23) + (-(least_normal >> dropped) & 0xff));
+  const Formula digits = (magnitude.bits_as(DType::F32) + rounder.bits_as(DType::F32)).bits_as(DType::U32);
+  Formula result = digits + (power >> dropped);
+  if (nan != overflow) result = result.unless(value.is_nan(), nan);
+  return (result | ((bits >> 24) & 0x80)).to(DType::U8);
 }
 
 /// The GPU's conversion stops at the greatest finite number, and the next bits are those for an overflow.

@@ -6,6 +6,9 @@
 /// The arithmetic of a fold.
 namespace tvjit::ir {
 
+/// Whether any other order than the pair tree's could change the result.
+inline bool needs_order(Op op, DType type) { return is_float(type) && (op == Op::Add || op == Op::Multiply); }
+
 /// The operation of one fold.
 struct Combiner {
   Builder& builder;
@@ -15,8 +18,7 @@ struct Combiner {
   Value operator()(Value a, Value b) const;
   /// Combining with this changes no value, so it stands for the points past the end of a row.
   [[nodiscard]] Value identity(int lanes = 1) const;
-  /// Whether any other order than the pair tree's could change the result.
-  [[nodiscard]] bool needs_order() const { return is_float(type) && (op == Op::Add || op == Op::Multiply); }
+  [[nodiscard]] bool needs_order() const { return ir::needs_order(op, type); }
 };
 
 }  // namespace tvjit::ir

@@ -1,5 +1,7 @@
 #include "compiler/nest/folds.h"
 
+#include "compiler/index/value.h"
+
 namespace tvjit {
 
 std::vector<Phase> phases_of(const Box& box) {
@@ -31,9 +33,24 @@ Stores stores_of_row(const Box& box) {
 llvm::SmallVector<Expr> row_invariants(llvm::ArrayRef<Store> stores) {
   llvm::SmallVector<Expr> invariants;
   for (const Expr node : nodes_under(roots_of(stores)))
-    if ((node->axes & ~axis_bit(0)) == 0 && node->kind != Kind::Sum && !node->operands.empty())
+    if (!node->depends_on(1) && node->kind != Kind::Sum && !node->operands.empty())
       invariants.push_back(node);
   return invariants;
+}
+
+Box with_columns_unrolled(const Box& box) {
+  Arena& arena = *box.extents[0]->arena;
+  Box unrolled{{box.extents[0], box.extents[1]}};
+  for (int64_t column = 0; column < box.extents[2]->number; ++column) {
+    Substitution in_column;
+    in_column.set_axis(2, arena.index(column));
+    for (const auto [number, fold] : llvm::enumerate(box.folds))
+      in_column.replace(folded(arena, fold.value->type, static_cast<int>(number)),
+                        folded(arena, fold.value->type, static_cast<int>(unrolled.folds.size() + number)));
+    for (const auto [op, value] : box.folds) unrolled.folds.push_back({op, in_column(value)});
+    unrolled.stores.append(substitute(box.stores, in_column));
+  }
+  return unrolled;
 }
 
 }  // namespace tvjit

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+
 #include "compiler/nest/nest.h"
 
 /// The order of a fold, and the passes that a box with folds takes.
@@ -16,6 +18,11 @@ T pair_tree(llvm::SmallVector<T> items, const auto& combine) {
   return items.empty() ? T() : items[0];
 }
 
+/// How many bits the number of points in a column can have.
+inline int levels_of(Expr length) {
+  return std::bit_width<uint64_t>(std::min(length->range.high, kLongestColumn));
+}
+
 /// One pass over the points of a row.
 struct Phase {
   llvm::SmallVector<int, 2> folds;  ///< Their numbers. The last phase has none.
@@ -25,10 +32,13 @@ struct Phase {
 /// Folds that need nothing of each other share a phase.
 std::vector<Phase> phases_of(const Box& box);
 
-/// The stores that are done once for each row.
+/// The stores that are done once for each row, or each of its columns.
 Stores stores_of_row(const Box& box);
 
 /// The values and indices under `stores` that are the same all along a row, operands first.
 llvm::SmallVector<Expr> row_invariants(llvm::ArrayRef<Store> stores);
+
+/// A box with a few columns as one with none, which has folds and stores of its own for each.
+Box with_columns_unrolled(const Box& box);
 
 }  // namespace tvjit

@@ -102,7 +102,7 @@ int64_t estimated_bytes(const Nest& nest) {
     const Wide points = estimate(volume_of(*nest.arena, box));
     for (const Store& store : box.stores) {
       const bool is_per_row = !box.folds.empty() && !store.offset->depends_on(1);
-      total += (is_per_row ? estimate(box.extents[0]) : points) * size_of(store.value->type);
+      total += points / (is_per_row ? estimate(box.extents[1]) : 1) * size_of(store.value->type);
     }
     for (Expr load : nodes_under(roots_of(Box{.stores = box.stores, .folds = box.folds}), Kind::Load))
       loaded[load->number] += points * size_of(load->type);

@@ -44,7 +44,7 @@ struct Piece {
   Stores stores;      ///< Over the box's own coordinates.
 };
 
-/// Combines `value` at all the points of a row, in the order of `pair_tree`.
+/// Combines `value` at all the points along the axis 1, in the order of `pair_tree`.
 struct Fold {
   Op op;
   Expr value;  ///< It may use the results of earlier folds.
@@ -52,8 +52,8 @@ struct Fold {
   bool operator==(const Fold&) const = default;
 };
 
-/// No row of a box with folds is longer.
-inline constexpr int64_t kLongestFold = 1 << 18;
+/// No box with folds has more points to fold, and none with columns more than the second.
+inline constexpr int64_t kLongestFold = 1 << 18, kLongestColumn = 1 << 13;
 
 /// The points `0 <= axis k < extents[k]`, and what to store at each. Axes are in the destination's order,
 /// outermost first, and merged where they can be. A constant extent is at least 2, so that a single point has
@@ -62,8 +62,9 @@ struct Box {
   Coordinates extents;        ///< Uniform.
   Stores stores;              ///< Right at every point.
   std::vector<Piece> pieces;  ///< Disjoint, the largest first. They need not cover the box.
-  /// A box with folds has two axes, the rows and their points, of which either may be 1. It has no pieces,
-  /// and reads nothing that it stores. A store whose offset ignores the last axis is done once for each row.
+  /// A box with folds has the axes 0 and 1, the rows and their points, of which either may be 1. With an axis
+  /// 2, each row has so many columns side by side, and each column has its own results. It has no pieces, and
+  /// reads nothing that it stores. A store whose offset ignores the axis 1 is done once for each result.
   std::vector<Fold> folds;
 
   [[nodiscard]] int rank() const { return static_cast<int>(extents.size()); }

@@ -35,6 +35,8 @@ struct HostTarget {
   }
   /// Whether loads and stores can leave out lanes of any width at no cost.
   [[nodiscard]] bool has_byte_masks() const { return has("avx512bw") && has("avx512vl"); }
+  /// Whether one instruction multiplies by a power of two, and takes no longer for a subnormal result.
+  [[nodiscard]] bool scales_quickly() const { return has("avx512f") && cpu.starts_with("znver"); }
 };
 
 using Target = std::variant<CudaTarget, HostTarget>;

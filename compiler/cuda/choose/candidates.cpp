@@ -8,15 +8,18 @@ llvm::ArrayRef<Rule> rules_of(const CudaTarget& /*target*/) {
       {"vectors", "this method cannot do atomic stores or folds"},
       {"tiles", "this method needs plain stores, and an access that gains from a copy of at most 48 KiB"},
       {"elements", "this method takes any box with no folds"},
-      {"rows", "this method is the one for a box with folds"},
+      {"rows", "this method is the one for a box with folds and no columns"},
+      {"columns", "this method is the one for a box with folds and columns"},
       {"team=",
-       "`rows` takes a power of two up to the threads, and 64 or more if a row takes several rounds"},
+       "`rows` and `columns` take a power of two up to the threads, and `rows` 64 or more if a row takes "
+       "several rounds"},
       {"trim=",
        "it is `ends`, for a long last axis that ends inside a vector, or `piece`, for one that changes"},
       {"pack=",
-       "`vectors` and `tiles` take a size for each axis, with at most 64 points in all; `rows` takes a power "
-       "of two that divides the row, up to a vector"},
-      {"steps=", "`vectors` and `elements` take from 1 to 8"},
+       "`vectors` and `tiles` take a size for each axis, with at most 64 points in all; `rows` and `columns` "
+       "take a power "
+       "of two that divides the last axis, up to a vector"},
+      {"steps=", "`vectors` and `elements` take from 1 to 8, and `columns` a power of two up to 16"},
       {"tile=",
        "`tiles` takes a multiple of the pack for each axis, within the box, that stores at most 48 KiB"},
       {"overlap=", "it is `yes` or `no`, and needs one staged store whose short rows are misaligned"},
@@ -38,7 +41,7 @@ std::vector<BoxSchedule> alternatives_to(const KernelPlan& kernel) {
     for (const Dims& pack : plan->packs) wishes.push_back(method.with("pack", pack));
     for (const Dims& tile : neighbours_of(plan->sizes))
       wishes.push_back(method.with("pack", plan->pack).with("tile", tile));
-  } else if (best.method == "rows") {
+  } else if (best.number("team")) {
     for (const char* name : {"pack", "team"})
       for (const Dims& size : neighbours_of({*best.number(name)})) wishes.push_back(best.with(name, size));
   } else {
@@ -53,6 +56,8 @@ double cost_of(const Nest& nest, const KernelPlan& kernel) {
   // More points for each thread share more of the exchanges between threads.
   if (const auto* rows = std::get_if<RowPlan>(&plan))
     return 1 / static_cast<double>(rows->pack * rows->steps);
+  if (const auto* columns = std::get_if<ColumnPlan>(&plan))
+    return static_cast<double>(columns->team) / static_cast<double>(columns->pack);
   return std::holds_alternative<TilePlan>(plan) ? std::get<TilePlan>(plan).cost
                                                 : cost_of(nest, std::get<DirectPlan>(plan));
 }

@@ -84,7 +84,7 @@ std::optional<BoxPlan> plan_as_wished(const Nest& nest, const Box& box, const Ef
 /// By the first of the methods, from the fastest to the most general, that suits the box. Nothing stands for
 /// single elements.
 std::optional<BoxPlan> plan_box(const Nest& nest, const Box& box, const Effort& effort) {
-  if (!box.folds.empty()) return BoxPlan{{plan_rows(box, effort)}};
+  if (!box.folds.empty()) return BoxPlan{{(box.rank() == 2 ? plan_rows : plan_columns)(box, effort)}};
   const bool is_atomic = llvm::any_of(box.stores, [](const Store& store) {
     return store.kind == StoreKind::Add || store.kind == StoreKind::Claim;
   });
@@ -108,6 +108,11 @@ std::optional<BoxPlan> plan_box(const Nest& nest, const Box& box, const Effort& 
 BoxSchedule schedule_of(const BoxPlan& box) {
   if (const auto* plan = std::get_if<RowPlan>(&box.parts.back().plan))
     return BoxSchedule{"rows"}.with("pack", Dims{plan->pack}).with("team", Dims{plan->team});
+  if (const auto* plan = std::get_if<ColumnPlan>(&box.parts.back().plan))
+    return BoxSchedule{"columns"}
+        .with("pack", Dims{plan->pack})
+        .with("steps", Dims{plan->steps})
+        .with("team", Dims{plan->team});
   if (const auto* plan = std::get_if<TilePlan>(&box.parts.back().plan))
     return BoxSchedule{"tiles"}
         .with("trim", box.trim)

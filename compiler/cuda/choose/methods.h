@@ -24,8 +24,9 @@ Part plan_elements(const Nest& nest, const Box& box, const Effort& effort);
 /// Each block passes a tile through shared memory. Gives nothing if no access is worth staging.
 std::optional<Part> plan_tiles(const Nest& nest, const Box& box, const Effort& effort);
 
-/// The one method for a box with folds.
+/// The one method for a box with folds, and that for one with columns too.
 Part plan_rows(const Box& box, const Effort& effort);
+Part plan_columns(const Box& box, const Effort& effort);
 
 /// As `TilePlan::cost`.
 double cost_of(const Nest& nest, const DirectPlan& plan);

@@ -36,6 +36,11 @@ Caption caption_of(const RowPlan& plan) {
                  plan.steps, plan.pack, plan.loops ? "round after round" : "and keeps them in registers")};
 }
 
+Caption caption_of(const ColumnPlan& plan) {
+  return {"columns", format("A team of {0} threads folds each {1} columns. Each takes {2} points at a time.",
+                            plan.team, plan.pack, plan.steps)};
+}
+
 Caption caption_of(const LoneBytesPlan& /*plan*/) {
   return {"ends", "One block sums what is added to a byte that has no partner to swap with."};
 }

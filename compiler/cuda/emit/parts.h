@@ -16,6 +16,7 @@ struct PartSite {
 void emit_part(const PartSite& site, const DirectPlan& plan);
 void emit_part(const PartSite& site, const TilePlan& plan);
 void emit_part(const PartSite& site, const RowPlan& plan);
+void emit_part(const PartSite& site, const ColumnPlan& plan);
 void emit_part(const PartSite& site, const LoneBytesPlan& plan);
 
 }  // namespace tvjit::cuda

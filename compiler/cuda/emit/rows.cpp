@@ -1,8 +1,7 @@
-// The code of a box with folds.
-#include "compiler/cuda/emit/parts.h"
+// The code of a box with folds and no columns.
 #include "compiler/cuda/emit/stores.h"
+#include "compiler/cuda/emit/team.h"
 #include "compiler/index/value.h"
-#include "compiler/kernel/fold.h"
 #include "compiler/schedule/guard.h"
 #include "compiler/support/fail.h"
 
@@ -17,11 +16,11 @@ using ir::Value;
 class RowEmitter {
  public:
   RowEmitter(const PartSite& site, const RowPlan& plan)
-      : site_(site),
-        b_(site.builder),
+      : b_(site.builder),
         plan_(plan),
-        lanes_(std::min<int64_t>(plan.team, kWarp)),
-        warps_(plan.team / lanes_),
+        team_(site, plan.team, 1),
+        lanes_(team_.lanes()),
+        warps_(team_.warps()),
         round_(plan.team * plan.steps * plan.pack),
         rounds_(ceil_div(plan.box.extents[1], round_)),
         thread_(b_.builtin(ir::Builtin::Thread)) {
@@ -98,7 +97,7 @@ class RowEmitter {
       });
     } else {
       totals = run_round(points);
-      for (auto [total, combiner] : llvm::zip(totals, combiners)) total = fold_warps(combiner, total);
+      for (auto [total, combiner] : llvm::zip(totals, combiners)) team_.fold_warps(combiner, total);
     }
     for (const auto [number, total] : llvm::zip(phase.folds, totals))
       points.emitter().bind(folded(b_.arena(), plan_.box.folds[number].value->type, number),
@@ -117,37 +116,10 @@ class RowEmitter {
         pack.push_back(b_.select(points.emitter()(term.condition), value, combine.identity()));
       }
       const Value own = pair_tree(pack, combine);
-      steps.push_back(combine.needs_order() ? fold_lanes(combine, own) : own);
+      steps.push_back(combine.needs_order() ? team_.fold_lanes(combine, own) : own);
     }
     const Value total = pair_tree(steps, combine);
-    return combine.needs_order() ? total : fold_lanes(combine, total);
-  }
-
-  Value fold_lanes(const ir::Combiner& combine, Value value) {
-    const DType own = value->type.element, moved = size_of(own) < kWordBytes ? DType::I32 : own;
-    for (int distance = 1; distance < lanes_; distance *= 2) {
-      const Value other = b_.effect(
-          "__shfl_xor_sync",
-          {b_.constant({DType::U32}, -1), b_.convert(value, moved), b_.constant({DType::I32}, distance)},
-          {moved});
-      value = combine(value, b_.convert(other, own));
-    }
-    return value;
-  }
-
-  /// Each lane gets the fold of what the same lane holds in all the warps of its team.
-  Value fold_warps(const ir::Combiner& combine, Value value) {
-    if (warps_ == 1) return value;
-    const ir::Addressing addressing{value->type.bytes(), value->type.bytes()};
-    b_.effect("__syncthreads");
-    b_.store(site_.shared, thread_, value, addressing);
-    b_.effect("__syncthreads");
-    const Value first = b_.binary(Code::Add, b_.binary(Code::Subtract, thread_, member_), lane_);
-    Values all;
-    for (int64_t warp = 0; warp < warps_; ++warp)
-      all.push_back(
-          b_.load(value->type, site_.shared, b_.binary(Code::Add, first, warp * kWarp), addressing));
-    return pair_tree(all, combine);
+    return combine.needs_order() ? total : team_.fold_lanes(combine, total);
   }
 
   /// Runs `body` for each number below `count`, at most 32. Each lane keeps the results of its own number.
@@ -171,19 +143,21 @@ class RowEmitter {
           b_.binary(Code::Minimum, b_.binary(Code::Subtract, b_.number(rounds_), first), kWarp);
       Values totals = keep_in_lanes(
           combiners, count, [&](Value round) { return run_round(b_.binary(Code::Add, first, round)); });
-      for (auto [total, combine] : llvm::zip(totals, combiners))
-        total = fold_lanes(combine, fold_warps(combine, total));
+      for (auto [total, combine] : llvm::zip(totals, combiners)) {
+        team_.fold_warps(combine, total);
+        total = team_.fold_lanes(combine, total);
+      }
       return totals;
     };
     if (rounds_->range.high <= kWarp) return fold_group(b_.index(0));
     Values totals = keep_in_lanes(combiners, b_.number(ceil_div(rounds_, kWarp)), fold_group);
-    for (auto [total, combine] : llvm::zip(totals, combiners)) total = fold_lanes(combine, total);
+    for (auto [total, combine] : llvm::zip(totals, combiners)) total = team_.fold_lanes(combine, total);
     return totals;
   }
 
-  const PartSite& site_;
   ir::Builder& b_;
   const RowPlan& plan_;
+  Team team_;
   int64_t lanes_, warps_;  ///< Of a team.
   int64_t round_;          ///< Its points.
   Expr rounds_;

@@ -28,7 +28,7 @@ BoxSchedule schedule_of(const Tiling& tiling) {
     schedule = schedule.with("order", axes(tiling.order)).with("inner", axes(tiling.inner_order));
   schedule = schedule.with("stores", kWritingNames[static_cast<int>(tiling.writing)]);
   if (tiling.writing == Writing::Staged) schedule = schedule.with_flag("overlap", tiling.halo > 0);
-  if (!tiling.folds.empty()) schedule = schedule.with_flag("keep", tiling.kept_bytes > 0);
+  if (schedule.method == "rows") schedule = schedule.with_flag("keep", tiling.kept_bytes > 0);
   return schedule.with_flag("prefetch", !tiling.prefetches.empty());
 }
 
@@ -49,7 +49,7 @@ KernelPlan plan_kernel(const Nest& nest, const HostTarget& target, const Schedul
     const bool matters = points[k] >= total / kLeastShare;
     BoxSchedule wished = wish.box(place);
     if (wished.method == "auto" && (!matters || place >= kMostTiledBoxes)) wished.method = "points";
-    kernel.tilings.push_back((nest.boxes[k].folds.empty() ? choose_tiling : choose_rows)(
+    kernel.tilings.push_back((nest.boxes[k].folds.empty() ? choose_tiling : choose_folds)(
         nest, target, nest.boxes[k], matters ? size : Size::Small, wished));
     kernel.schedule.boxes[place] = schedule_of(kernel.tilings.back());
     if (place == 0) kernel.largest = k;
@@ -63,12 +63,13 @@ llvm::ArrayRef<Rule> rules_of(const HostTarget& /*target*/) {
       {"pieces", "this method needs a box with an interior that is simpler than its borders"},
       {"straightened", "this method needs a division that changes along the last axis"},
       {"points", "this method takes any box with no folds"},
-      {"rows", "this method is the one for a box with folds"},
+      {"rows", "this method is the one for a box with folds and no columns"},
+      {"columns", "this method is the one for a box with folds and columns"},
       {"vector=", "all methods but `points` take 16, 32 or 64 bytes, up to what the processor has"},
       {"tile=",
        "`whole` and `straightened` take a power of two or the whole extent for each axis, with at most 1024 "
        "points, and 1 where points must run in order; `rows` takes 1 or a vector of rows, by 1 to 16 vectors "
-       "of points"},
+       "of points; `columns` takes 1 row, by 1 to 16 points, by up to 4 vectors of columns"},
       {"chunk=",
        "it has a multiple of the tile or the whole extent for each axis, and 0 where points must run in "
        "order"},

@@ -20,7 +20,7 @@ Tiling choose_tiling(const Nest& nest, const HostTarget& target, const Box& box,
                      const BoxSchedule& wish);
 
 /// The same for a box with folds.
-Tiling choose_rows(const Nest& nest, const HostTarget& target, const Box& box, Size size,
-                   const BoxSchedule& wish);
+Tiling choose_folds(const Nest& nest, const HostTarget& target, const Box& box, Size size,
+                    const BoxSchedule& wish);
 
 }  // namespace tvjit::host

@@ -23,7 +23,7 @@ std::string describe(const Tiling& tiling) {
 
 ir::Kernel emit_kernel(const Nest& nest, const KernelPlan& plan, const HostTarget& target) {
   Arena& arena = *nest.arena;
-  ir::Builder builder(nest, Execution::Host);
+  ir::Builder builder(nest, Execution::Host, target.scales_quickly());
   Memories memories(builder);
   Expr items = arena.index(0);
   Expr threads = arena.index(0);
@@ -40,7 +40,8 @@ ir::Kernel emit_kernel(const Nest& nest, const KernelPlan& plan, const HostTarge
       first = builder.binary(Code::Maximum, first, int64_t{0});
       last = builder.binary(Code::Minimum, last, builder.number(count));
     }
-    (tiling.folds.empty() ? emit_chunks : emit_rows)(builder, memories, tiling, target, first, last);
+    const auto emit = tiling.folds.empty() ? emit_chunks : tiling.rank() == 2 ? emit_rows : emit_columns;
+    emit(builder, memories, tiling, target, first, last);
     items = items + count;
     threads = threads + quotient(volume_of(arena, box), ceil_div(kWorkForAThread, tiling.work));
     description += describe(tiling) + "\n";

@@ -62,7 +62,7 @@ class RowEmitter {
         box_{tiling.extents, tiling.stores, {}, tiling.folds},
         length_(tiling.extents[1]),
         tile_(tiling.regions[0].tile[1]),
-        lanes_(tiling.regions[0].lanes),
+        lanes_(tiling.fold_lanes),
         batch_(tiling.regions[0].tile[0]),
         across_(builder),
         emitter_(builder) {}
@@ -211,11 +211,13 @@ class RowEmitter {
         for (auto [vector, emitter] : tile.vectors()) {
           const Value value = b_.splat(emitter(store.value), vector.lanes),
                       identity = fold.combine.identity(vector.lanes);
-          llvm::SmallVector<int, 64> picks;
-          for (int lane = 0; lane < lanes_; ++lane)
-            picks.push_back(lane < vector.count ? lane : vector.lanes);
-          vectors.push_back(
-              b_.shuffle(b_.select(emitter(store.condition), value, identity), identity, picks));
+          const Value terms = b_.select(emitter(store.condition), value, identity);
+          for (int first = 0; first < vector.count; first += lanes_) {
+            llvm::SmallVector<int, 64> picks;
+            for (int lane = first; lane < first + lanes_; ++lane)
+              picks.push_back(lane < vector.count ? lane : vector.lanes);
+            vectors.push_back(b_.shuffle(terms, identity, picks));
+          }
         }
         vectors.resize(count, fold.identity());
         totals.push_back(pair_tree(vectors, fold));
@@ -238,7 +240,10 @@ class RowEmitter {
   /// For each fold, one vector for all the points of the row.
   Values fold_row(const Phase& phase) {
     const int64_t length = constant_of(length_).value_or(INT64_MAX);
-    if (length > 2 * tile_) return fold_tiles(phase);
+    if (length > 2 * tile_)
+      return llvm::any_of(folds_, [](const VectorFold& fold) { return fold.combine.needs_order(); })
+                 ? fold_tiles(phase)
+                 : accumulate_tiles(phase);
     return fold_tile(phase, phase.stores, {b_.index(0), length, 1, b_.arena().index(0), length_},
                      llvm::PowerOf2Ceil(ceil_div(length, lanes_)));
   }
@@ -267,6 +272,18 @@ class RowEmitter {
   Value place_in(int64_t table, Value entry, size_t fold) {
     return b_.binary(Code::Add, b_.binary(Code::Multiply, entry, std::ssize(folds_) * kLineBytes),
                      table + static_cast<int64_t>(fold) * kLineBytes);
+  }
+
+  Values accumulate_tiles(const Phase& phase) {
+    Values totals = fold_last_points(phase, tile_ / lanes_);
+    for (Value& total : totals) total = b_.variable(total);
+    b_.loop(b_.index(0), b_.number(quotient(length_, tile_) * tile_), b_.index(tile_), [&](Value start) {
+      const Values vectors = fold_tile(phase, phase.stores, whole_tile(start, tile_), tile_ / lanes_);
+      for (const auto [fold, total, vector] : llvm::zip(folds_, totals, vectors))
+        b_.write(total, fold(b_.read(total), vector));
+    });
+    for (Value& total : totals) total = b_.read(total);
+    return totals;
   }
 
   /// Counts tiles in binary. Each set bit of the count has a vector on a stack, for that many tiles.

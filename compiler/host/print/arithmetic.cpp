@@ -2,8 +2,11 @@
 
 #include <bit>
 
+#include <llvm/ADT/Sequence.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include "compiler/kernel/builder.h"
+#include "compiler/nest/folds.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit::llvm_ir {
@@ -101,10 +104,42 @@ Typed to_half(Writer& out, const Typed& a) {
   return out.cast("bitcast", out.cast("fptrunc", single, a.type.with(DType::F16)), a.type.with(DType::U16));
 }
 
+/// Calls an AVX-512 instruction on floats for each register of `operands`. It gives `otherwise` where `mask`
+/// fails.
+Typed masked_instruction(Writer& out, std::string_view name, const Typed& a, const Typed& b,
+                         std::optional<int> control, const Typed& mask, int64_t otherwise) {
+  const ir::Type whole{a.type.element, kLineBytes / size_of(a.type.element)};
+  const std::string callee =
+      format("llvm.x86.avx512.mask.{0}.{1}.512", name, whole.element == DType::F32 ? "ps" : "pd");
+  const Typed to_nearest = constant({DType::I32}, 4);
+  llvm::SmallVector<Typed> results;
+  for (int first = 0; first < a.type.lanes; first += whole.lanes) {
+    llvm::SmallVector<int> lanes;
+    for (int lane = first; lane < first + whole.lanes; ++lane)
+      lanes.push_back(std::min(lane, a.type.lanes - 1));
+    const auto part = [&](const Typed& x) {
+      return x.type.lanes == 1 ? out.splat(x, whole.lanes) : out.shuffle(x, x, lanes);
+    };
+    llvm::SmallVector<Typed> arguments{part(a), part(b)};
+    if (control) arguments.push_back(constant({DType::I32}, *control));
+    arguments.append({constant(whole, otherwise),
+                      out.cast("bitcast", part(mask), {ir::unsigned_type(whole.lanes / 8)}), to_nearest});
+    results.push_back(out.call(whole, callee, arguments));
+  }
+  const Typed joined = pair_tree(results, [&](const Typed& low, const Typed& high) {
+    return out.shuffle(low, out.resize(high, low.type.lanes),
+                       llvm::to_vector(llvm::seq(low.type.lanes + high.type.lanes)));
+  });
+  return a.type.lanes == 1 ? out.extract(joined, 0) : out.resize(joined, a.type.lanes);
+}
+
 /// x86's own instructions give their second operand for a tie or a NaN, so both orders are taken and their
 /// bits joined. That is about half as long as what LLVM makes of its intrinsics.
 Typed float_extreme(Writer& out, const HostTarget& target, bool is_minimum, const Typed& a, const Typed& b) {
   if (!target.is_x86()) return intrinsic(out, is_minimum ? "minimum" : "maximum", {a, b});
+  // VRANGE orders the zeros, and only NaN is left to see to.
+  if (target.has("avx512dq") && a.type.bytes() >= kLineBytes)
+    return masked_instruction(out, "range", a, b, is_minimum ? 4 : 5, out.compare("fcmp ord", a, b), -1);
   const ir::Type bits = a.type.with(ir::unsigned_type(size_of(a.type.element)));
   const auto pick = [&](const Typed& x, const Typed& y) {
     const Typed wins = out.compare(is_minimum ? "fcmp olt" : "fcmp ogt", x, y);
@@ -197,6 +232,8 @@ Typed write_pure(Writer& out, const HostTarget& target, const ir::Instruction& i
     case Code::Intrinsic:
       if (instruction.callee == "address")
         return out.define(type, "ptrtoint ptr " + a.text + " to " + spell(type));
+      if (instruction.callee == ir::kScale)
+        return masked_instruction(out, "scalef", a, operands[1], {}, b, 0);
       return out.call(type, instruction.callee, operands);
     default:
       fail<InternalError>("internal error: instruction {0} is not pure", static_cast<int>(instruction.code));

@@ -45,11 +45,12 @@ Reduction reduce(Formula x, int offset) {
   return {n, n.fma(-std::numbers::ln2, x), bits_of(rounded) << layout.fraction_bits};
 }
 
-/// 2 e^r. With the 2 here, the greatest finite results need no power of two beyond the type's.
-Formula twice_exp(Formula r) {
-  std::vector<double> coefficients{2, 2};
+/// `factor` times e^r. With a factor of 2, the greatest finite results need no power of two beyond the
+/// type's.
+Formula times_exp(double factor, Formula r) {
+  std::vector<double> coefficients{factor, factor};
   const Polynomial tail = exp_tail();
-  for (const double coefficient : tail.for_type_of(r)) coefficients.push_back(2 * coefficient);
+  for (const double coefficient : tail.for_type_of(r)) coefficients.push_back(factor * coefficient);
   return evaluate(coefficients, r);
 }
 
@@ -80,14 +81,22 @@ Formula bring_down(Formula lifted, Formula lift) {
 }
 
 /// Past these bounds `exp` is 0 or infinite.
-Formula above_underflow(Formula x) { return at_least(x, is_single(x) ? -104 : -746); }
+double underflow_of(Formula x) { return is_single(x) ? -104 : -746; }
+Formula above_underflow(Formula x) { return at_least(x, underflow_of(x)); }
 Formula below_overflow(Formula x) { return at_most(x, is_single(x) ? 89 : 710); }
 
+/// Scaling rounds once, as lifting does, so the two give the same bits.
 Formula exp_of_sum(Formula x, std::optional<Formula> low) {
-  const Reduction reduced = reduce(below_overflow(above_underflow(x)), -1);
+  const bool scales = x.builder->can_scale();
+  const Reduction reduced = reduce(below_overflow(scales ? x : above_underflow(x)), -1);
   const Formula r = low ? reduced.rest + reduced.n.fma(reduced.error(), *low) : reduced.precise_rest();
+  if (scales) {
+    const Formula of_rest = times_exp(1, r), is_wanted = !(x < underflow_of(x));
+    return x.with(
+        x.builder->intrinsic(kScale, r.value->type, {of_rest.value, reduced.n.value, is_wanted.value}));
+  }
   const Formula lift = lift_for(x), power = (reduced.power_bits + lift).bits_as(x.type());
-  return bring_down(twice_exp(r) * power, lift);
+  return bring_down(times_exp(2, r) * power, lift);
 }
 
 }  // namespace
@@ -97,9 +106,13 @@ Formula exp_of_pair(Pair x) { return exp_of_sum(x.high, x.low); }
 
 // With e = exp(-|x|), which cannot overflow, it is e / (1 + e) below zero and 1 / (1 + e) above.
 Formula sigmoid(Formula x) {
+  if (x.builder->can_scale()) {
+    const Formula e = exp(-x.apply(Code::Abs)), sum = e + 1;
+    return x.like(1).unless(x < 0, e) / sum;
+  }
   const Reduction reduced = reduce(above_underflow(-x.apply(Code::Abs)), kLift - 1);
   const Formula power = reduced.power_bits.bits_as(x.type());
-  const Formula lifted = twice_exp(reduced.precise_rest()) * power;
+  const Formula lifted = times_exp(2, reduced.precise_rest()) * power;
   const Formula sum = lifted.fma(std::ldexp(1.0, -kLift), 1), lift = lift_for(x);
   return bring_down(x.like(1).unless(x < 0, lifted) / sum, lift);
 }
