@@ -11,9 +11,10 @@ constexpr int64_t kLongestRepeated = 4;
 constexpr int64_t kLongRow = 1 << 15, kFewRowsOnHost = 8, kFewRowsOnGpu = 64;
 /// The blocks into which a long row is cut.
 constexpr int64_t kRowBlock = 1 << 13;
-/// Columns are cut into blocks of this length or more if there are fewer than the second, and they have more
-/// terms in all than the third. A column of blocks then has at most the fourth.
-constexpr int64_t kColumnBlock = 1 << 8, kFewColumns = 1 << 13, kManyTerms = 1 << 18, kMostBlocks = 1 << 10;
+/// So are columns longer than this, if there are fewer than the second, with more terms than the third.
+constexpr int64_t kLongColumn = 1 << 9, kFewColumns = 1 << 13, kManyTerms = 1 << 18;
+/// The blocks into which a column is cut are this long, or longer for there to be no more than the second.
+constexpr int64_t kColumnBlock = 1 << 6, kMostBlocks = 1 << 10;
 
 using Way = Reading::Way;
 
@@ -98,7 +99,7 @@ int64_t Folder::block_for(int node, const Reading& reading) const {
   // Partials are small, so that a few columns of them cost less than one more kernel.
   const bool is_few =
       results < kFewColumns && results * length > kManyTerms && !folding_.partials.contains(node);
-  if (length <= (is_few ? 2 * kColumnBlock : kLongestColumn)) return 0;
+  if (length <= (is_few ? kLongColumn : kLongestColumn)) return 0;
   return std::clamp<int64_t>(llvm::PowerOf2Ceil(length) / kMostBlocks, kColumnBlock, kLongestColumn);
 }
 
@@ -144,6 +145,14 @@ void Folder::store(llvm::ArrayRef<int> nodes) {
   }
   add_copies(copies, "what reads this reduction does not run the same way");
   for (const auto& [node, destination] : copies) placements_[node] = destination;
+}
+
+/// Nothing may change the destination afterwards, which is contiguous.
+void Folder::note_stored(const Copy& copy) {
+  for (int node = copy.node; !placements_.contains(node); node = graph_[node].inputs[0]) {
+    placements_[node] = {copy.destination.slot, Shape(graph_[node].shape), copy.destination.offset};
+    if (graph_[node].primitive != Primitive::Reshape && graph_[node].primitive != Primitive::Copy) return;
+  }
 }
 
 void Folder::store_reductions(llvm::ArrayRef<int> roots) {
@@ -203,6 +212,9 @@ bool Folder::add_folds(std::vector<Copy>& copies, llvm::ArrayRef<int> missing, c
   if (!add_kernel([&](NestBuilder& nest) { nest.add_folds(members, step); }, terms, reason, leader, grid,
                   unrolled))
     return false;
+  // The others read what they need of these from there.
+  for (const Copy& member : llvm::ArrayRef(members).take_front(others.empty() ? 0 : SIZE_MAX))
+    note_stored(member);
   copies = std::move(others);
   return true;
 }

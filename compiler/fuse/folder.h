@@ -27,6 +27,7 @@ class Folder {
         slots_(slots),
         add_step_(std::move(add_step)) {}
 
+  /// The destinations of several copies are contiguous, and nothing else writes to them.
   void add_copies(std::vector<Copy> copies, std::string_view reason);
   /// Stores the reductions that `roots` read, so that any kernel can be made of those.
   void store_reductions(llvm::ArrayRef<int> roots);
@@ -54,6 +55,7 @@ class Folder {
   bool shorten(llvm::ArrayRef<int> nodes);
   bool simplify(llvm::ArrayRef<int> missing, int64_t points, Unrolled& unrolled, bool is_last_resort = false);
   void store(llvm::ArrayRef<int> nodes);
+  void note_stored(const Copy& copy);
   bool add_kernel(llvm::function_ref<void(NestBuilder&)> build, int64_t points, std::string_view reason,
                   int leader = -1, const Grid& grid = Grid(), Unrolled unrolled = Unrolled());
   bool add_folds(std::vector<Copy>& copies, llvm::ArrayRef<int> missing, const Unrolled& unrolled,

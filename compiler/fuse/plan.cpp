@@ -8,6 +8,7 @@
 #include "compiler/fuse/folder.h"
 #include "compiler/fuse/partition.h"
 #include "compiler/fuse/summary.h"
+#include "compiler/nest/join.h"
 #include "compiler/support/fail.h"
 
 namespace tvjit {
@@ -94,6 +95,14 @@ class Planner {
     Step step = nest.finish();
     step.reason = reason;
     step.cleared = std::move(cleared);
+    if (!plan_.steps.empty() && step.cleared.empty() && !changes_memory &&
+        join(plan_.steps.back().nest, step.nest)) {
+      std::vector<int>& nodes = plan_.steps.back().nodes;
+      llvm::append_range(nodes, step.nodes);
+      llvm::sort(nodes);
+      nodes.erase(llvm::unique(nodes), nodes.end());
+      return;
+    }
     if (!step.nest.boxes.empty() || !step.cleared.empty()) plan_.steps.push_back(std::move(step));
   }
 

@@ -93,6 +93,8 @@ struct Tiling {
 struct KernelPlan {
   std::vector<Tiling> tilings;  ///< One for each box.
   int largest = -1;
+  /// If not negative, the boxes take turns, one for each chunk of this box.
+  int pacemaker = -1;
   Schedule schedule;
 };
 

@@ -24,6 +24,8 @@ inline constexpr int64_t kWorkForAThread = 512 << 10;
 /// have one part in `kLeastShare` of the points.
 inline constexpr size_t kMostTiledBoxes = 8, kMostTiledPieces = 4;
 inline constexpr int64_t kLeastShare = 200;
+/// Where boxes take turns, one with less than this part of the points does not set the pace.
+inline constexpr int64_t kMajorShare = 8;
 /// Outputs stay in the cache while the kernel moves less than this part of L3. A larger L3 than the second is
 /// shared by too many cores to count on.
 inline constexpr double kKeptShare = 0.75, kMostKeptBytes = 24 << 20;
@@ -38,6 +40,8 @@ inline constexpr int kMostRegisters = 16, kMostMoves = 112, kMostPlanes = 8;
 inline constexpr double kLoopCost = 2, kMoveCost = 2.5;
 /// Of a division or the check of an index, and of a function such as `exp`.
 inline constexpr int kIndexCost = 4, kMathsCost = 21;
+/// What an operation on 16-bit floats adds.
+inline constexpr int kRoundingCost = 4;
 /// A straightened tile must test its condition, which multiplies its cost by this.
 inline constexpr double kCostOfStraightening = 1.5;
 /// Each division or guard that it freezes is worked out twice for every tile.

@@ -106,6 +106,8 @@ struct Nest {
   bool obeys_verdict = false;
   /// Whether a bad index is reported as that of a write.
   bool is_scatter = false;
+  /// Whether boxes read the same memory, so that they should move through it together.
+  bool takes_turns = false;
 };
 
 /// The offsets, values and conditions of `stores`.

@@ -48,9 +48,9 @@ void traverse(Store& store, NestVisitor& visitor) {
 // `scalars` and `slot` say only what a launch passes, so nests that differ in them share a kernel.
 void traverse(Nest& nest, NestVisitor& visitor) {
   auto& [arena, boxes, buffers, scalars, is_wide, is_ordered, strides_overlap, verdict, obeys_verdict,
-         is_scatter] = nest;
+         is_scatter, takes_turns] = nest;
   facts(visitor, boxes.size(), buffers.size(), is_wide, is_ordered, strides_overlap, verdict, obeys_verdict,
-        is_scatter);
+        is_scatter, takes_turns);
   for (Box& box : boxes) traverse(box, visitor);
   for (auto& [slot, type, alignment, begin, end, is_read, is_written] : buffers) {
     facts(visitor, type, alignment, is_read, is_written);

@@ -22,6 +22,15 @@ bool stores_whole_lines(const Nest& nest, const Box& box, llvm::ArrayRef<Store> 
   });
 }
 
+/// Arithmetic on narrow floats widens its operands and rounds its result.
+int64_t cost_of_repeating(Expr value) {
+  const auto is_narrow = [](Expr node) {
+    return node->kind == Kind::Apply && is_float(node->type) && size_of(node->type) < 4 &&
+           node->depends_on(1);
+  };
+  return operations_of(value, axis_bit(1)) + kRoundingCost * llvm::count_if(nodes_under(value), is_narrow);
+}
+
 /// The values of `phase` that `later` uses, and that cost more to work out again than to load.
 llvm::SmallSetVector<Expr, 4> worth_keeping(const Phase& phase, const Phase& later) {
   const auto known = nodes_under(roots_of(phase.stores));
@@ -33,7 +42,7 @@ llvm::SmallSetVector<Expr, 4> worth_keeping(const Phase& phase, const Phase& lat
     if (node->kind < Kind::Constant || !node->depends_on(1)) continue;
     if (!llvm::is_contained(known, node))
       open.insert(node->operands.begin(), node->operands.end());
-    else if (operations_of(node, axis_bit(1)) >= kWorthKeeping)
+    else if (cost_of_repeating(node) >= kWorthKeeping)
       kept.insert(node);
   }
   return kept;
@@ -44,22 +53,36 @@ void keep_values(const Nest& nest, Tiling& tiling) {
   const int64_t batch = tiling.regions[0].tile[0];
   const auto scratch = static_cast<int>(nest.buffers.size());
   const Expr always = nest.arena->truth(true);
-  for (auto [place, phase] : llvm::enumerate(tiling.phases)) {
-    const auto laters = llvm::drop_begin(tiling.phases, place + 1);
+  llvm::SmallSetVector<Expr, 4> places;  // The loads of all that has been kept.
+  for (auto [number, phase] : llvm::enumerate(tiling.phases)) {
+    const auto laters = llvm::drop_begin(tiling.phases, number + 1);
     llvm::SmallSetVector<Expr, 4> values;
     for (const Phase& later : laters) values.set_union(worth_keeping(phase, later));
-    Substitution from_scratch;
     for (const Expr value : values) {
+      const auto instead = [&](const Phase& later, Expr other) {
+        return substitute(later.stores, Substitution().replace(value, other));
+      };
+      // A value may take the place of one that no later phase then loads.
+      const auto* free = llvm::find_if(places, [&](Expr place) {
+        return place->type == value->type && llvm::none_of(laters, [&](const Phase& later) {
+                 return llvm::is_contained(
+                     nodes_under(roots_of(instead(later, constant_value(*nest.arena, value->type, 0)))),
+                     place);
+               });
+      });
       const int size = size_of(value->type);
       const int64_t pitch = ceil_div(length * size, kLineBytes) * kLineBytes;
-      if (tiling.kept_bytes + batch * pitch > kMostKeptOfRow) continue;
-      const Expr offset = nest.arena->axis(Tiling::kMemberAxis, batch) * (pitch / size) +
-                          nest.arena->axis(1, length) + tiling.kept_bytes / size;
-      tiling.kept_bytes += batch * pitch;
-      phase.stores.push_back({StoreKind::Set, scratch, offset, value, always});
-      from_scratch.replace(value, load(scratch, value->type, offset, always));
+      Expr place = free == places.end() ? Expr() : *free;
+      if (!place) {
+        if (tiling.kept_bytes + batch * pitch > kMostKeptOfRow) continue;
+        const Expr offset = nest.arena->axis(Tiling::kMemberAxis, batch) * (pitch / size) +
+                            nest.arena->axis(1, length) + tiling.kept_bytes / size;
+        tiling.kept_bytes += batch * pitch;
+        places.insert(place = load(scratch, value->type, offset, always));
+      }
+      phase.stores.push_back({StoreKind::Set, scratch, place[0], value, always});
+      for (Phase& later : laters) later.stores = instead(later, place);
     }
-    for (Phase& later : laters) later.stores = substitute(later.stores, from_scratch);
   }
 }
 
@@ -84,7 +107,8 @@ class Chooser {
       if (!load->depends_on(box.rank() - 1)) continue;
       widest_ = std::max(widest_, size_of(load->type));
       const bool moves_on = load->depends_on(box.rank() - 2) || load->depends_on(0);
-      if (moves_on && streams_.insert(static_cast<int>(load->number))) bytes_ += bytes_for_each_point(load);
+      const int64_t bytes = moves_on ? bytes_for_each_point(load) : 0;
+      if (bytes > 0 && streams_.insert(static_cast<int>(load->number))) bytes_ += bytes;
     }
     bytes_ = std::max<int64_t>(bytes_, 1);
     tiling_.work += bytes_;

@@ -54,6 +54,15 @@ KernelPlan plan_kernel(const Nest& nest, const HostTarget& target, const Schedul
     kernel.schedule.boxes[place] = schedule_of(kernel.tilings.back());
     if (place == 0) kernel.largest = k;
   }
+  if (nest.takes_turns && !nest.is_wide) {
+    // The major box with the largest chunks, unless those are too few for the threads.
+    const auto chunks = [&](int k) {
+      return points[k] < total / kMajorShare ? INT64_MAX
+                                             : product_over(estimates_of(kernel.tilings[k].chunk_counts()));
+    };
+    const int coarsest = static_cast<int>(*std::ranges::min_element(by_size, {}, chunks));
+    if (chunks(coarsest) >= kItemsForAThread * target.threads) kernel.pacemaker = coarsest;
+  }
   return kernel;
 }
 

@@ -68,6 +68,8 @@ class TileSearch {
     const Dims point = Dims::filled(typical_.size(), 1);
     const Dims free = grown(point), along_rows = grown(row_of_stores());
     region.tile = cost(along_rows) <= (streams_ ? kWorthOfWholeLines : 1) * cost(free) ? along_rows : free;
+    if (const Dims lines = row_of_stores(/*fills_lines=*/true); streams_ && cost(lines) < cost(region.tile))
+      region.tile = lines;
     if (wished && is_legal(*wished)) region.tile = *wished;
     region.lanes = lanes_;
     region.is_planar = suits_planes(region.tile);
@@ -107,11 +109,12 @@ class TileSearch {
 
   [[nodiscard]] int store_bytes() const { return streams_ ? kLineBytes : vector_bytes_; }
 
-  /// The tile that fills one store from the last axes.
-  [[nodiscard]] Dims row_of_stores() const {
+  /// The tile that fills one store from the last axes, or as many as make whole lines.
+  [[nodiscard]] Dims row_of_stores(bool fills_lines = false) const {
     Dims tile = Dims::filled(typical_.size(), 1);
     for (int axis = tile.size() - 1; axis >= 0; --axis)
-      while (product_over(tile) * narrowest_store_ < store_bytes()) {
+      while (fills_lines ? product_over(tile) * narrowest_store_ % kLineBytes != 0
+                         : product_over(tile) * narrowest_store_ < store_bytes()) {
         const auto sizes = options(axis, tile[axis]);
         if (sizes.empty()) break;
         tile[axis] = sizes.front();

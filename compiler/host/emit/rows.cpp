@@ -77,8 +77,7 @@ class RowEmitter {
         for_each_row(phase.stores, [&](Value /*member*/) { store_row(phase); });
       else
         fold_rows(phase);
-    const Stores once = stores_of_row(box_);
-    for_each_row(once, [&](Value /*member*/) { store_points(b_, emitter_, memories_, once); });
+    for (const Store& store : stores_of_row(box_)) store_results(store);
   }
 
  private:
@@ -97,6 +96,16 @@ class RowEmitter {
     return known_divisor(tiling_.extents[0]) % batch_ == 0
                ? row
                : b_.binary(Code::Minimum, row, b_.number(tiling_.extents[0] - 1));
+  }
+
+  void store_results(const Store& store) {
+    const std::optional<Expr> step = stride_along(store.offset, 0);
+    if (!step || constant_of(*step) != 1 || known_divisor(tiling_.extents[0]) % batch_ != 0)
+      return store_points(b_, across_, memories_, store);
+    const Value results = b_.splat(across_(store.value), static_cast<int>(batch_));
+    ir::Emitter at_first(b_);
+    at_first.bind_axis(0, first_);
+    b_.store(memories_[store.buffer], at_first(store.offset), results, elements_of(store.value->type));
   }
 
   /// Readies `emitter_` for `stores` in each row in turn. What follows from folds is worked out for all at
