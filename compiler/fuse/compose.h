@@ -22,6 +22,8 @@ struct Grid {
   int64_t results = 0, length = 0;
   /// The results of neighbouring columns are `pitch` elements apart.
   int64_t columns = 1, pitch = 1;
+  /// Whether the terms are so few that one point of a plain box takes them all in the end.
+  bool is_unrolled = false;
 
   [[nodiscard]] int64_t rows() const { return results / columns; }
   /// The row-major position of the element at the axes 0 and 2.

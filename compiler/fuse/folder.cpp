@@ -7,6 +7,8 @@ namespace {
 
 /// A fold this short is cheaper to work out again at each point that uses it than to keep.
 constexpr int64_t kLongestRepeated = 4;
+/// Many rows that are shorter than this are worth a kernel for just their length, with a lane for each row.
+constexpr int64_t kShortRow = 16;
 /// Rows longer than this are cut into blocks if there are too few to keep the device busy.
 constexpr int64_t kLongRow = 1 << 15, kFewRowsOnHost = 8, kFewRowsOnGpu = 64;
 /// The blocks into which a long row is cut.
@@ -120,8 +122,8 @@ bool Folder::shorten(llvm::ArrayRef<int> nodes) {
   return true;
 }
 
-/// Shortens or unrolls some of what a kernel of so many `points` is missing. Says whether it could. Columns
-/// are unrolled only as a last resort, since their kernel would serve just one length.
+/// Shortens or unrolls some of what a kernel of so many `points` is missing. Says whether it could. Only as a
+/// last resort does it unroll columns, whose kernel would serve just one length, or what many points repeat.
 bool Folder::simplify(llvm::ArrayRef<int> missing, int64_t points, Unrolled& unrolled, bool is_last_resort) {
   const size_t before = unrolled.size();
   for (const int node : llvm::SmallSetVector<int, 4>(missing.begin(), missing.end())) {
@@ -131,7 +133,9 @@ bool Folder::simplify(llvm::ArrayRef<int> missing, int64_t points, Unrolled& unr
     const bool is_repeated = Wide{copies} * points > Wide{2} * elements_of(node);
     const bool loops =
         reading.way == Way::Rows || (reading.way == Way::Columns && !is_last_resort && !is_window(node));
-    const int64_t longest = is_repeated ? kLongestRepeated : loops ? kLongestUnrolledRow : kMostUnrolledTerms;
+    const int64_t longest = is_repeated ? (is_last_resort ? kLongestRepeated : 1)
+                            : loops     ? kLongestUnrolledRow
+                                        : kMostUnrolledTerms;
     if (length <= longest && copies * length <= reading.longest_unrolled) unrolled.insert(node);
   }
   return unrolled.size() > before;
@@ -190,7 +194,11 @@ bool Folder::add_folds(std::vector<Copy>& copies, llvm::ArrayRef<int> missing, c
                        std::string_view reason) {
   const int leader = largest_of(missing);
   const Reading reading = reading_of(leader);
-  const Grid& grid = reading.grid;
+  Grid grid = reading.grid;
+  const bool fills_no_vector =
+      reading.way == Way::Rows && grid.length < kShortRow && grid.results * grid.length > kManyTerms;
+  grid.is_unrolled =
+      (grid.length <= kLongestUnrolledRow || fills_no_vector) && grid.length <= reading.longest_unrolled;
   if (grid.length == 1 || reading.way == Way::Scattered) return false;
   // An element for each term is stored only where that runs the same way as the loads.
   const int64_t step = step_of(leader), terms = grid.results * grid.length;

@@ -335,10 +335,16 @@ Step NestBuilder::finish() {
     else
       partner->stores.append(draft.stores);
   }
+  std::vector<Box> looped;
+  for (const Box& box : fold_boxes_) {
+    if (composer_.folding.grid.is_unrolled)
+      drafts.push_back(with_points_unrolled(box));
+    else
+      looped.push_back(box.rank() == 3 && box.extents[2]->number < kLeastColumns ? with_columns_unrolled(box)
+                                                                                 : box);
+  }
   llvm::append_range(nest_.boxes, cut_boxes(std::move(drafts), nest_.is_ordered));
-  for (const Box& box : fold_boxes_)
-    nest_.boxes.push_back(
-        box.rank() == 3 && box.extents[2]->number < kLeastColumns ? with_columns_unrolled(box) : box);
+  llvm::append_range(nest_.boxes, looped);
   nest_.strides_overlap = nest_.is_ordered && !llvm::all_of(nest_.boxes, [](const Box& box) {
                             return settles_its_atoms(box.stores[0].offset);
                           });

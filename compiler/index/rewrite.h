@@ -28,7 +28,7 @@ class Substitution {
   /// Axis `k` becomes `coordinates[k]`, or stays if that is null. All are replaced at once.
   explicit Substitution(llvm::ArrayRef<Expr> coordinates);
 
-  /// Call these before any substitution.
+  /// Call these before any substitution that would meet what they replace.
   Substitution& set_axis(int axis, Expr index);
   /// An atom is replaced by a Sum.
   Substitution& replace(Expr from, Expr to);

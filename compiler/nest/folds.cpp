@@ -53,4 +53,23 @@ Box with_columns_unrolled(const Box& box) {
   return unrolled;
 }
 
+Draft with_points_unrolled(const Box& box) {
+  Arena& arena = *box.extents[0]->arena;
+  Draft draft{{box.extents[0]->number, 1, box.rank() == 3 ? box.extents[2]->number : 1}};
+  std::vector<Substitution> points(box.extents[1]->number);
+  for (auto [position, at] : llvm::enumerate(points))
+    at.set_axis(1, arena.index(static_cast<int64_t>(position)));
+  for (const auto [number, fold] : llvm::enumerate(box.folds)) {
+    llvm::SmallVector<Expr> terms;
+    for (Substitution& at : points) terms.push_back(at(fold.value));
+    const Expr result = pair_tree(terms, [op = fold.op](Expr a, Expr b) { return apply(op, {a, b}); });
+    for (Substitution& at : points) at.replace(folded(arena, result->type, static_cast<int>(number)), result);
+  }
+  for (const Store& store : box.stores)
+    for (Substitution& at :
+         llvm::MutableArrayRef(points).take_front(store.offset->depends_on(1) ? SIZE_MAX : 1))
+      draft.stores.append(substitute(store, at));
+  return draft;
+}
+
 }  // namespace tvjit

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "compiler/nest/nest.h"
+#include "compiler/nest/draft.h"
 
 /// The order of a fold, and the passes that a box with folds takes.
 namespace tvjit {
@@ -40,5 +40,8 @@ llvm::SmallVector<Expr> row_invariants(llvm::ArrayRef<Store> stores);
 
 /// A box with a few columns as one with none, which has folds and stores of its own for each.
 Box with_columns_unrolled(const Box& box);
+
+/// A box with short rows as one with no folds, and no axis 1: it has stores of its own for each point.
+Draft with_points_unrolled(const Box& box);
 
 }  // namespace tvjit

@@ -132,6 +132,8 @@ class Chooser {
   }
 
  private:
+  [[nodiscard]] Expr index(int64_t value) const { return nest_.arena->index(value); }
+
   /// None if the points come back to a small buffer again and again.
   [[nodiscard]] int64_t bytes_for_each_point(Expr load) const {
     const Buffer& buffer = nest_.buffers[load->number];
@@ -147,8 +149,6 @@ class Chooser {
     for (const Fold& fold : box_.folds) widest_fold = std::max(widest_fold, size_of(fold.value->type));
     const int64_t lanes = tiling_.fold_lanes = region_.vector_bytes / widest_fold;
     int64_t tile = lanes * (operations_ > kCostlyRow ? kRowVectors / 2 : kRowVectors);
-    // The last tile of a row whose length changes is masked, and takes as long as a whole one.
-    if (!constant_of(box_.extents[1])) tile = std::min(tile, doubled(length_ / 4));
     bool is_batched =
         length_ * bytes_ <= kLongestBatchedRow && estimate(box_.extents[0]) >= kLeastBatches * lanes;
     if (const auto sizes = wish_.numbers("tile", 2)) {
@@ -160,13 +160,19 @@ class Chooser {
     region_.lanes = static_cast<int>(
         std::clamp(kRegistersOfAValue * region_.vector_bytes / widest_, lanes, region_.tile[1]));
 
-    const auto rows = wish_.numbers("chunk", 2);
-    tiling_.chunk = {
-        std::max<int64_t>((rows ? (*rows)[0] : kRowChunkBytes / (length_ * bytes_)) / batch, 1) * batch,
-        Tiling::kWhole};
-    // While later phases work in the cache, memory would be idle.
-    prefetch(tiling_.phases.size() > 1 || length_ * bytes_ < kRowChunkBytes, 0,
-             std::max(kFoldBytesAhead / (length_ * bytes_), batch));
+    // A length that changes may be far from its estimate.
+    const int64_t rows = constant_of(box_.extents[1]) ? kRowChunkBytes / (length_ * bytes_) : 1;
+    tiling_.chunk = {std::max<int64_t>(wish_.numbers("chunk", 2).value_or(Dims{rows})[0] / batch, 1) * batch,
+                     Tiling::kWhole};
+    // A later row is fetched while later phases work in the cache. With no index to load, a prefetch may run
+    // past the end of its row.
+    const bool gathers = llvm::any_of(roots_of(box_), [](Expr root) { return root->contains(Kind::Lookup); });
+    if (tiling_.phases.size() == 1 && !gathers &&
+        (length_ * bytes_ > kFoldBytesAhead || !constant_of(box_.extents[1])))
+      prefetch(true, 1, index(ceil_div(kFoldBytesAhead / bytes_, region_.tile[1]) * region_.tile[1]));
+    else
+      prefetch(tiling_.phases.size() > 1 || length_ * bytes_ < kRowChunkBytes, 0,
+               maximum(quotient(index(kFoldBytesAhead / bytes_), box_.extents[1]), index(batch)));
     if (constant_of(box_.extents[1]) && wish_.flag("keep").value_or(true)) keep_values(nest_, tiling_);
   }
 
@@ -199,17 +205,17 @@ class Chooser {
 
     const int64_t lead = std::max(kFoldBytesAhead / (chunk * bytes_), region_.tile[1]);
     if (2 * lead < length_)
-      prefetch(true, 1, lead);
+      prefetch(true, 1, index(lead));
     else
-      prefetch(chunk >= columns, 0, ceil_div(lead, length_));
+      prefetch(chunk >= columns, 0, index(ceil_div(lead, length_)));
   }
 
-  void prefetch(bool is_worth_it, int axis, int64_t lead) {
+  void prefetch(bool is_worth_it, int axis, Expr lead) {
     if (!wish_.flag("prefetch").value_or(is_worth_it && size_ != Size::Small)) return;
     if (const Phase& last = tiling_.phases.back(); tiling_.writing == Writing::Cached && last.folds.empty())
       for (const Store& store : last.stores) streams_.insert(store.buffer);
     tiling_.lead_axis = axis;
-    for (const int buffer : streams_) tiling_.prefetches.push_back({buffer, nest_.arena->index(lead)});
+    for (const int buffer : streams_) tiling_.prefetches.push_back({buffer, lead});
   }
 
   const Nest& nest_;

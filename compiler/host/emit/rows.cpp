@@ -170,12 +170,13 @@ class RowEmitter {
     const Position origin{row_, stretch.start};
     TileSite site{.origin = origin};
     // An index can be loaded only for a point that exists.
-    if (stretch.upper == length_) {
+    if (stretch.upper == length_ || tiling_.lead_axis == 1) {
       for (const Prefetch& prefetch : tiling_.prefetches) {
         if (&phase != last_to_touch(prefetch.buffer)) continue;
-        const Value later = b_.binary(Code::Add, row_, b_.number(prefetch.lead));
-        site.aheads.push_back(
-            {prefetch, {b_.binary(Code::Minimum, later, b_.number(tiling_.extents[0] - 1)), stretch.start}});
+        Position later = origin;
+        later[tiling_.lead_axis] = b_.binary(Code::Add, later[tiling_.lead_axis], b_.number(prefetch.lead));
+        later[0] = b_.binary(Code::Minimum, later[0], b_.number(tiling_.extents[0] - 1));
+        site.aheads.push_back({prefetch, later});
       }
     }
     use(TileValues(b_, emitter_, memories_, region, site));
@@ -195,8 +196,8 @@ class RowEmitter {
       if (last.size > 0) store(last);
       return;
     }
-    // The last tile moves back over its neighbour.
-    const Value length = b_.number(length_), latest = b_.binary(Code::Subtract, length, tile_);
+    // The last vector moves back over its neighbour.
+    const Value length = b_.number(length_), latest = b_.binary(Code::Subtract, length, lanes_);
     b_.when(
         b_.binary(Code::Less, latest, int64_t{0}),
         [&] {
@@ -204,9 +205,9 @@ class RowEmitter {
                          [&](ir::Emitter& point) { store_points(b_, point, memories_, phase.stores); });
         },
         [&] {
-          for_each_step(b_, b_.index(0), length, tile_, [&](Value start) {
-            store(
-                whole_tile(b_.binary(Code::Minimum, start, latest), std::gcd(tile_, known_divisor(length_))));
+          for_each_step(b_, b_.index(0), length, lanes_, [&](Value start) {
+            store({b_.binary(Code::Minimum, start, latest), lanes_,
+                   std::gcd<int64_t>(lanes_, known_divisor(length_)), b_.arena().index(0), length_});
           });
         });
   }
@@ -241,9 +242,22 @@ class RowEmitter {
     if (known_divisor(length_) % tile_ == 0)
       return llvm::map_to_vector(folds_, [](const VectorFold& fold) { return fold.identity(); });
     if (constant_of(length_)) return fold_tile(phase, phase.stores, last_points(), count);
-    const Stretch masked{b_.number(quotient(length_, tile_) * tile_), tile_, tile_, b_.arena().index(0),
-                         length_ + tile_};
-    return fold_tile(phase, guarded(phase.stores, Overrun{1, tile_, length_}), masked, count);
+    // Masked points take as long as any, so a few have a shorter tile.
+    Values totals =
+        llvm::map_to_vector(folds_, [&](const VectorFold& fold) { return b_.variable(fold.identity()); });
+    const auto fold_masked = [&](int64_t size) {
+      const Stretch masked{b_.number(quotient(length_, tile_) * tile_), size, tile_, b_.arena().index(0),
+                           length_ + tile_};
+      const Values vectors =
+          fold_tile(phase, guarded(phase.stores, Overrun{1, tile_, length_}), masked, count);
+      for (const auto [total, vector] : llvm::zip(totals, vectors)) b_.write(total, vector);
+    };
+    const int64_t few = std::max<int64_t>(tile_ / 4, lanes_);
+    b_.when(
+        b_.binary(Code::LessEqual, b_.number(remainder(length_, tile_)), few), [&] { fold_masked(few); },
+        [&] { fold_masked(tile_); });
+    for (Value& total : totals) total = b_.read(total);
+    return totals;
   }
 
   /// For each fold, one vector for all the points of the row.
