@@ -76,7 +76,7 @@ inline constexpr int64_t kRowSteps = 4, kMostRowSteps = 8, kMostRowPoints = 32;
 
 // The method `columns`.
 
-/// A thread's pack holds at most this many bytes of results.
+/// A thread's pack holds at most this many bytes of one fold's results, and twice as many of all.
 inline constexpr int64_t kMostPackBytes = 32;
 /// It loads this many bytes in a round, unless that is more than so many steps or points.
 inline constexpr int64_t kColumnBytesInFlight = 128, kMostColumnSteps = 16, kMostColumnPoints = 64;

@@ -14,19 +14,24 @@ namespace tvjit {
 /// Where each node lies in memory, for the inputs and for what earlier kernels have made.
 using Placements = llvm::DenseMap<int, Placement>;
 
-/// Fewer columns would leave most lanes of a vector idle, so each becomes a fold of its own along the rows.
-inline constexpr int64_t kLeastColumns = 8;
-
 /// The axes of a box with folds, and which element of a reduction each of its results is.
 struct Grid {
+  /// So many results side by side, each `pitch` after the one before.
+  struct Across {
+    int64_t count = 1, pitch = 1;
+  };
+
   int64_t results = 0, length = 0;
-  /// The results of neighbouring columns are `pitch` elements apart.
-  int64_t columns = 1, pitch = 1;
+  /// The axis 2. Its pitch counts elements.
+  Across columns;
+  /// The axis 3: a few rows that share their loads, and become one row with folds for each. Its pitch counts
+  /// rows.
+  Across strands;
   /// Whether the terms are so few that one point of a plain box takes them all in the end.
   bool is_unrolled = false;
 
-  [[nodiscard]] int64_t rows() const { return results / columns; }
-  /// The row-major position of the element at the axes 0 and 2.
+  [[nodiscard]] int64_t rows() const { return results / columns.count / strands.count; }
+  /// The row-major position of the element at the axes 0, 2 and 3.
   [[nodiscard]] Expr element(Arena& arena) const;
 };
 

@@ -6,8 +6,11 @@
 namespace tvjit {
 
 Expr Grid::element(Arena& arena) const {
-  const Expr row = arena.axis(0, rows());
-  return (quotient(row, pitch) * columns + arena.axis(2, columns)) * pitch + remainder(row, pitch);
+  const auto spread = [&](Expr place, int axis, Across across) {
+    return (quotient(place, across.pitch) * across.count + arena.axis(axis, across.count)) * across.pitch +
+           remainder(place, across.pitch);
+  };
+  return spread(spread(arena.axis(0, rows()), 3, strands), 2, columns);
 }
 
 int64_t Folding::length_of(const Graph& graph, int node) const {

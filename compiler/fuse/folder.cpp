@@ -197,12 +197,14 @@ bool Folder::add_folds(std::vector<Copy>& copies, llvm::ArrayRef<int> missing, c
   Grid grid = reading.grid;
   const bool fills_no_vector =
       reading.way == Way::Rows && grid.length < kShortRow && grid.results * grid.length > kManyTerms;
-  grid.is_unrolled =
-      (grid.length <= kLongestUnrolledRow || fills_no_vector) && grid.length <= reading.longest_unrolled;
+  grid.is_unrolled = (grid.length <= kLongestUnrolledRow || fills_no_vector) &&
+                     grid.length * grid.strands.count <= reading.longest_unrolled;
   if (grid.length == 1 || reading.way == Way::Scattered) return false;
   // An element for each term is stored only where that runs the same way as the loads.
   const int64_t step = step_of(leader), terms = grid.results * grid.length;
-  const bool stores_terms = grid.columns == 1 ? step == 1 : grid.pitch == 1 && step > 1;
+  const bool stores_terms = reading.way == Way::Columns
+                                ? grid.columns.pitch == 1 && step > 1
+                                : step == 1 || (grid.strands.pitch == 1 && grid.strands.count == step);
   const auto fits = [&](const Copy& copy) {
     return graph_[copy.node].type != DType::C128 &&
            (elements_of(copy.node) == grid.results || (stores_terms && elements_of(copy.node) == terms));

@@ -97,7 +97,8 @@ Store NestBuilder::store_at(const Placement& destination, DType type, const Poin
 
 void NestBuilder::add_fold_box(const Grid& grid, Stores stores) {
   Coordinates extents{nest_.arena->index(grid.rows()), nest_.arena->index(grid.length)};
-  if (grid.columns > 1) extents.push_back(nest_.arena->index(grid.columns));
+  if (grid.columns.count > 1) extents.push_back(nest_.arena->index(grid.columns.count));
+  grid_ = grid;
   fold_boxes_.push_back({std::move(extents), std::move(stores), {}, composer_.take_folds()});
   composer_.refuse_folded_indices(roots_of(fold_boxes_.back()));
 }
@@ -126,7 +127,7 @@ void NestBuilder::add_partials(llvm::ArrayRef<Copy> copies, int64_t block, std::
   for (const auto [first, count, terms] : {std::array{int64_t{0}, length / block, block},
                                            std::array{length / block, int64_t{1}, length % block}}) {
     if (count == 0 || terms == 0) continue;
-    if (grid) grid = {count * elements, terms, grid->columns, grid->pitch};
+    if (grid) grid = {count * elements, terms, grid->columns, grid->strands};
     const Dims extents{count, elements};
     const Coordinates at = grid ? unflatten(grid->element(arena), extents) : axes_over(arena, extents);
     const Expr start = (at[0] + first) * block;
@@ -335,16 +336,11 @@ Step NestBuilder::finish() {
     else
       partner->stores.append(draft.stores);
   }
-  std::vector<Box> looped;
-  for (const Box& box : fold_boxes_) {
-    if (composer_.folding.grid.is_unrolled)
-      drafts.push_back(with_points_unrolled(box));
-    else
-      looped.push_back(box.rank() == 3 && box.extents[2]->number < kLeastColumns ? with_columns_unrolled(box)
-                                                                                 : box);
-  }
+  for (Box& box : fold_boxes_) box = with_strands_unrolled(box, grid_.strands.count);
+  if (grid_.is_unrolled)
+    llvm::transform(std::exchange(fold_boxes_, {}), std::back_inserter(drafts), with_points_unrolled);
   llvm::append_range(nest_.boxes, cut_boxes(std::move(drafts), nest_.is_ordered));
-  llvm::append_range(nest_.boxes, looped);
+  llvm::append_range(nest_.boxes, fold_boxes_);
   nest_.strides_overlap = nest_.is_ordered && !llvm::all_of(nest_.boxes, [](const Box& box) {
                             return settles_its_atoms(box.stores[0].offset);
                           });

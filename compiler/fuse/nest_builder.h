@@ -25,7 +25,7 @@ class NestBuilder {
   /// terms, of which neighbours are then `step` elements apart.
   void add_folds(llvm::ArrayRef<Copy> copies, int64_t step);
   /// Stores the folds of each `block` terms of Reduce nodes of one shape and length, as `Folding::partials`.
-  /// They are unrolled unless there is a `grid`, of which only the columns and their pitch count.
+  /// They are unrolled unless there is a `grid`, of which only the columns and strands count.
   void add_partials(llvm::ArrayRef<Copy> copies, int64_t block, std::optional<Grid> grid);
   /// The writes of the Put `node`. With `claims`, a slot, only the winners in that table write.
   void add_scatter(int node, const Placement& destination, int claims = -1);
@@ -79,6 +79,7 @@ class NestBuilder {
   Composer composer_;
   std::vector<Draft> drafts_;
   std::vector<Box> fold_boxes_;
+  Grid grid_;  ///< Of the last of those. The others differ only in their size.
   std::vector<Written> written_;
   std::vector<int> nodes_;
   bool checks_unused_ = true;

@@ -16,6 +16,10 @@ constexpr int64_t kGpuLoadOperations = 4;
 constexpr int64_t kRun = 16;
 /// One that does not counts so many times its bytes against them, since it would load single elements.
 constexpr double kCostOfStraying = 2;
+/// Fewer columns would leave most lanes of a vector idle. They are strands if they interleave.
+constexpr int64_t kLeastColumns = 8;
+/// Rows that load the same elements of at least so many bytes are taken so many at a time.
+constexpr int64_t kSharedBytes = 256 << 10, kSharingStrands = 4;
 /// Interleaved rows are taken together if their loads have this part of the bytes, and blocks of this length.
 constexpr double kInterleavedShare = 0.25;
 constexpr int64_t kShortestInterleaved = 128;
@@ -86,8 +90,7 @@ class Steps {
       if (kept_[outer] > 1 && !llvm::all_of(loads_, continues)) break;
     }
     if (columns < kLeastColumns) return false;
-    grid.columns = columns;
-    grid.pitch = after(kept_, best);
+    grid.columns = {columns, after(kept_, best)};
     return true;
   }
 
@@ -106,9 +109,27 @@ class Steps {
       if (extent == 1 || extent >= kLeastColumns || votes <= 0) continue;
       const int64_t terms = after(shape_, axis) / after(kept_, axis), block = std::gcd(terms, kLongestColumn);
       if (kept_[axis] > 1)
-        reading.grid = {reading.grid.results, reading.grid.length, extent, after(kept_, axis)};
+        reading.grid.strands = {extent, after(kept_, axis)};
       else if (block >= kShortestInterleaved)
-        reading.interleaved_blocks = {0, block, extent, terms / block * reading.grid.results};
+        reading.interleaved_blocks =
+            Grid{.length = block, .strands = {extent, terms / block * reading.grid.results}};
+    }
+  }
+
+  /// Looks for an axis along which one of the largest loads stays where it is, as the weights of a product
+  /// do.
+  void find_sharing(Grid& grid) const {
+    if (grid.strands.count > 1) return;
+    double least = kSharedBytes;
+    for (const Load& load : loads_) least = std::max(least, load.bytes / 2);
+    for (int axis = 0; axis < shape_.size(); ++axis) {
+      const int64_t pitch = after(kept_, axis), extent = kept_[axis];
+      const bool is_outside = pitch >= grid.columns.count * grid.columns.pitch;
+      const auto stays = [&](const Load& load) { return load.bytes >= least && load.steps[axis] == 0; };
+      if (llvm::none_of(loads_, stays) || (!is_outside && pitch >= grid.columns.pitch)) continue;
+      int64_t count = extent < kLeastColumns ? extent : kSharingStrands;
+      while (extent % count != 0) --count;
+      if (count > grid.strands.count) grid.strands = {count, pitch / (is_outside ? grid.columns.count : 1)};
     }
   }
 
@@ -152,7 +173,7 @@ Reading reading_of(const Graph& graph, int node, const Placements& placements, c
 
   Reading reading{Way::Rows, grid, {}, longest_unrolled(term, execution)};
   if (partials.contains(node)) {
-    if (grid.results >= kLeastColumns) reading.way = Way::Columns, reading.grid.columns = grid.results;
+    if (grid.results >= kLeastColumns) reading.way = Way::Columns, reading.grid.columns.count = grid.results;
     return reading;
   }
   const Steps steps(graph, graph[node], unused);
@@ -160,6 +181,7 @@ Reading reading_of(const Graph& graph, int node, const Placements& placements, c
     steps.find_interleaving(reading);
   else
     reading.way = steps.find_columns(reading.grid) ? Way::Columns : Way::Scattered;
+  if (grid.length > kLongestUnrolledRow) steps.find_sharing(reading.grid);
   return reading;
 }
 

@@ -18,9 +18,8 @@ struct Reading {
   };
 
   Way way;
-  /// Rows have columns too if a few of them interleave, as the colours of pixels do.
   Grid grid;
-  /// If the terms of one result interleave with each other: the longest blocks that are whole columns, and
+  /// If the terms of one result interleave with each other: the longest blocks that can be strands, and
   /// the grid for those.
   std::optional<Grid> interleaved_blocks;
   int64_t longest_unrolled;

@@ -98,6 +98,8 @@ inline constexpr int64_t kRowChunkBytes = 32 << 10;
 /// The points of a column that are folded in registers, which are as many streams of memory, and about how
 /// long the runs of those are.
 inline constexpr int64_t kColumnPoints = 8, kColumnRunBytes = 4 << 10;
+/// The most vectors of a tile of columns, or a quarter of that if they are costly.
+inline constexpr int64_t kColumnVectors = 32;
 /// Of the stacks of a chunk of columns.
 inline constexpr int64_t kMostStackBytes = 128 << 10;
 /// Narrower chunks of columns are worth it until each thread has this many.

@@ -38,17 +38,17 @@ llvm::SmallVector<Expr> row_invariants(llvm::ArrayRef<Store> stores) {
   return invariants;
 }
 
-Box with_columns_unrolled(const Box& box) {
+Box with_strands_unrolled(const Box& box, int64_t strands) {
   Arena& arena = *box.extents[0]->arena;
-  Box unrolled{{box.extents[0], box.extents[1]}};
-  for (int64_t column = 0; column < box.extents[2]->number; ++column) {
-    Substitution in_column;
-    in_column.set_axis(2, arena.index(column));
+  Box unrolled{box.extents};
+  for (int64_t strand = 0; strand < strands; ++strand) {
+    Substitution in_strand;
+    in_strand.set_axis(3, arena.index(strand));
     for (const auto [number, fold] : llvm::enumerate(box.folds))
-      in_column.replace(folded(arena, fold.value->type, static_cast<int>(number)),
+      in_strand.replace(folded(arena, fold.value->type, static_cast<int>(number)),
                         folded(arena, fold.value->type, static_cast<int>(unrolled.folds.size() + number)));
-    for (const auto [op, value] : box.folds) unrolled.folds.push_back({op, in_column(value)});
-    unrolled.stores.append(substitute(box.stores, in_column));
+    for (const auto [op, value] : box.folds) unrolled.folds.push_back({op, in_strand(value)});
+    unrolled.stores.append(substitute(box.stores, in_strand));
   }
   return unrolled;
 }

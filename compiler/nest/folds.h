@@ -38,8 +38,8 @@ Stores stores_of_row(const Box& box);
 /// The values and indices under `stores` that are the same all along a row, operands first.
 llvm::SmallVector<Expr> row_invariants(llvm::ArrayRef<Store> stores);
 
-/// A box with a few columns as one with none, which has folds and stores of its own for each.
-Box with_columns_unrolled(const Box& box);
+/// Gives a box folds and stores of its own for each coordinate of an axis 3, over which its expressions run.
+Box with_strands_unrolled(const Box& box, int64_t strands);
 
 /// A box with short rows as one with no folds, and no axis 1: it has stores of its own for each point.
 Draft with_points_unrolled(const Box& box);

@@ -67,7 +67,7 @@ Part plan_columns(const Box& box, const Effort& effort) {
 
   ColumnPlan plan{box};
   const int64_t most_pack = std::min(widest_pack(box), kMostPackBytes / widest);
-  plan.pack = setting(effort, "pack", 1, most_pack, kMostPackBytes / stacked);
+  plan.pack = setting(effort, "pack", 1, most_pack, std::bit_floor<uint64_t>(2 * kMostPackBytes / stacked));
   plan.steps = setting(effort, "steps", 1, kMostColumnSteps,
                        std::min({kColumnBytesInFlight / std::max<int64_t>(plan.pack * loaded, 1),
                                  kMostColumnPoints / plan.pack, length}));

@@ -180,14 +180,18 @@ class Chooser {
     tiling_.method = "columns";
     const int64_t columns = estimate(box_.extents[2]);
     const int64_t widest_tile = kRegistersOfAValue * region_.vector_bytes / widest_;
-    const Dims tile = wish_.numbers("tile", 3).value_or(
-        Dims{1, operations_ > kCostlyRow ? kColumnPoints / 4 : kColumnPoints, widest_tile});
-    int64_t width = std::clamp<int64_t>(tile[2], 1, widest_tile);
-    if (constant_of(box_.extents[2]) > width || !constant_of(box_.extents[2]))
-      width = static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(width, columns)));
-    region_.tile = {1, doubled(std::clamp<int64_t>(tile[1], 1, 2 * kColumnPoints) - 1),
-                    std::min(width, columns)};
-    width = region_.tile[2];
+    const std::optional<Dims> tile = wish_.numbers("tile", 3);
+    int64_t width = std::clamp<int64_t>(tile ? tile->back() : widest_tile, 1, std::min(widest_tile, columns));
+    if (constant_of(box_.extents[2]) != width) width = static_cast<int64_t>(std::bit_floor<uint64_t>(width));
+    const int64_t registers = ceil_div(width * widest_, int64_t{region_.vector_bytes});
+    const int64_t most_points = (operations_ > kCostlyRow ? kColumnVectors / 4 : kColumnVectors) / registers;
+    int64_t points =
+        std::clamp<int64_t>(tile ? (*tile)[1] : std::min(most_points, length_), 1, kColumnVectors);
+    // A tile that takes the whole length needs no stack.
+    if (constant_of(box_.extents[1]) != points)
+      points = static_cast<int64_t>(
+          std::bit_floor<uint64_t>(tile ? points : std::min(most_points, kColumnPoints)));
+    region_.tile = {1, points, width};
 
     int64_t stacks = 0;
     for (const Fold& fold : box_.folds)

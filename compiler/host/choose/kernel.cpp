@@ -78,7 +78,7 @@ llvm::ArrayRef<Rule> rules_of(const HostTarget& /*target*/) {
       {"tile=",
        "`whole` and `straightened` take a power of two or the whole extent for each axis, with at most 1024 "
        "points, and 1 where points must run in order; `rows` takes 1 or a vector of rows, by 1 to 16 vectors "
-       "of points; `columns` takes 1 row, by 1 to 16 points, by up to 4 vectors of columns"},
+       "of points; `columns` takes 1 row, by up to 32 points, by up to 4 vectors of columns"},
       {"chunk=",
        "it has a multiple of the tile or the whole extent for each axis, and 0 where points must run in "
        "order"},

@@ -92,14 +92,14 @@ class ColumnEmitter {
   static ir::Emitter& emitter_of(TileValues& tile) { return std::get<1>(*tile.vectors().begin()); }
 
   void run_phase(const Phase& phase) {
-    for_each_tile([&] {
-      for (const int fold : phase.folds) store(fold, result_level(), combiners_[fold].identity(lanes_));
-    });
+    for (const int fold : phase.folds)
+      if (!is_stacked(fold))
+        for_each_tile([&] { store(fold, result_level(), combiners_[fold].identity(lanes_)); });
     const int64_t points = tiling_.regions[0].tile[1];
     const Expr whole = quotient(length_, points) * points;
     const auto run_points = [&](Expr first, Expr last, int64_t count) {
       if (constant_of(last - first) == 0) return;
-      b_.loop(b_.number(first), b_.number(last), b_.index(count), [&](Value start) {
+      for_each_step(b_, b_.number(first), b_.number(last), count, [&](Value start) {
         for_each_tile([&] {
           TileValues tile = tile_of(phase.stores, start, count, &phase == tiling_.phases.data());
           if (phase.folds.empty()) return store_tile(std::move(tile), tiling_.writing == Writing::Streamed);
@@ -109,7 +109,8 @@ class ColumnEmitter {
     };
     run_points(b_.arena().index(0), whole, points);
     run_points(whole, length_, 1);
-    for_each_tile([&] { fold_levels(phase); });
+    for (const int fold : phase.folds)
+      if (is_stacked(fold)) for_each_tile([&] { fold_levels(fold); });
   }
 
   void fold_tile(const Phase& phase, ir::Emitter& emitter, Value start, int64_t count) {
@@ -120,7 +121,7 @@ class ColumnEmitter {
       for (size_t k = place; k < region_.stores.size(); k += phase.folds.size())
         terms.push_back(b_.splat(emitter(region_.stores[k].value), lanes_));
       const Value total = pair_tree(terms, combine);
-      if (combine.needs_order())
+      if (is_stacked(fold))
         ordered.emplace_back(fold, b_.variable(total));
       else
         store(fold, result_level(), combine(load(fold, result_level()), total));
@@ -137,15 +138,17 @@ class ColumnEmitter {
     for (const auto& [fold, total] : ordered) store(fold, b_.read(level), b_.read(total));
   }
 
-  void fold_levels(const Phase& phase) {
-    for (const int fold : phase.folds) {
-      if (!combiners_[fold].needs_order()) continue;
-      const Value total = b_.variable(combiners_[fold].identity(lanes_));
-      b_.loop(b_.index(0), b_.index(levels_of(length_)), b_.index(1), [&](Value level) {
-        b_.when(has_bit(b_.number(length_), level), [&] { join(fold, level, total); });
-      });
-      store(fold, result_level(), b_.read(total));
-    }
+  void fold_levels(int fold) {
+    const Value total = b_.variable(combiners_[fold].identity(lanes_));
+    b_.loop(b_.index(0), b_.index(levels_of(length_)), b_.index(1), [&](Value level) {
+      b_.when(has_bit(b_.number(length_), level), [&] { join(fold, level, total); });
+    });
+    store(fold, result_level(), b_.read(total));
+  }
+
+  /// Otherwise each tile's total goes straight into the result, in whatever order.
+  [[nodiscard]] bool is_stacked(int fold) const {
+    return combiners_[fold].needs_order() && constant_of(length_) != tiling_.regions[0].tile[1];
   }
 
   Value has_bit(Value number, Value place) {
