@@ -65,6 +65,9 @@ struct RowPlan {
   int64_t team;
   /// If not, there is one round, and the row stays in registers from phase to phase.
   bool loops;
+  /// If there is one, the box is a block's rows, the axis 2 counts the blocks, and some of its accesses go to
+  /// the stages of this tile.
+  std::optional<TilePlan> tile;
 };
 
 /// A box with folds and columns. A team of threads takes each pack of columns, and each member a stretch of
@@ -96,6 +99,8 @@ struct KernelPlan {
   std::vector<Part> parts;  ///< The largest comes last.
   int threads;
   Schedule schedule;
+  /// Whether the blocks of the last two parts are mixed, so that the later finds its source in L2.
+  bool takes_turns = false;
 };
 
 // What every target has. See compiler/driver/lower.cpp.

@@ -88,6 +88,15 @@ std::vector<Request> cover(const Nest& nest, bool is_store, Groups groups) {
 
 }  // namespace
 
+llvm::SmallVector<Expr, 8> unstaged_loads(const Nest& nest, llvm::ArrayRef<Store> stores) {
+  auto loads = nodes_under(roots_of(stores), Kind::Load);
+  llvm::erase_if(loads, [&](Expr load) {
+    return llvm::any_of(nodes_under(load, Kind::Load),
+                        [&](Expr part) { return is_shared(nest, part->number); });
+  });
+  return loads;
+}
+
 bool has_aligned_bounds(const Buffer& buffer, int width) {
   return known_divisor(buffer.begin) % width == 0 && known_divisor(buffer.end) % width == 0;
 }

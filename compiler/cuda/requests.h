@@ -10,6 +10,9 @@ namespace tvjit::cuda {
 /// The numbers after those of the nest's buffers all stand for the block's shared memory.
 inline bool is_shared(const Nest& nest, int64_t buffer) { return buffer >= std::ssize(nest.buffers); }
 
+/// The loads under `stores` that need nothing from shared memory.
+llvm::SmallVector<Expr, 8> unstaged_loads(const Nest& nest, llvm::ArrayRef<Store> stores);
+
 /// Whether `width` is known to divide both bounds of a buffer, so that no aligned access straddles one.
 bool has_aligned_bounds(const Buffer& buffer, int width);
 

@@ -73,6 +73,8 @@ inline constexpr double kLeastDistinct = 0.91, kLeastUsed = 0.7, kMostNarrow = 0
 /// A thread takes this many packs in a round, for its loads in flight, and up to the second to keep a row in
 /// registers, as long as that is no more points than the third.
 inline constexpr int64_t kRowSteps = 4, kMostRowSteps = 8, kMostRowPoints = 32;
+/// Stages pay from so many points in all. A short row that is no whole vectors then has packs of the second.
+inline constexpr int64_t kLeastStagedPoints = 1 << 18, kStagedPack = 16;
 
 // The method `columns`.
 

@@ -92,15 +92,15 @@ Placement Folder::new_scratch(DType type, const Dims& shape) {
 /// The terms of each block into which `node` is cut, or 0 if one kernel can take it whole.
 int64_t Folder::block_for(int node, const Reading& reading) const {
   const int64_t results = reading.grid.results, length = reading.grid.length;
+  // Partials are small, so that a few long folds of them cost less than one more kernel.
+  const bool is_partial = folding_.partials.contains(node);
   if (reading.way == Way::Scattered) return length > reading.longest_unrolled ? reading.longest_unrolled : 0;
   if (reading.way == Way::Rows) {
     const bool is_few = reading.grid.rows() < (execution_ == Execution::Gpu ? kFewRowsOnGpu : kFewRowsOnHost);
-    if (length <= (is_few ? kLongRow : kLongestFold)) return 0;
+    if (length <= (!is_few ? kLongestFold : is_partial ? 2 * kLongRow : kLongRow)) return 0;
     return reading.interleaved_blocks ? reading.interleaved_blocks->length : kRowBlock;
   }
-  // Partials are small, so that a few columns of them cost less than one more kernel.
-  const bool is_few =
-      results < kFewColumns && results * length > kManyTerms && !folding_.partials.contains(node);
+  const bool is_few = results < kFewColumns && results * length > kManyTerms && !is_partial;
   if (length <= (is_few ? kLongColumn : kLongestColumn)) return 0;
   return std::clamp<int64_t>(llvm::PowerOf2Ceil(length) / kMostBlocks, kColumnBlock, kLongestColumn);
 }

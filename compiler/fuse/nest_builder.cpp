@@ -142,7 +142,7 @@ void NestBuilder::add_partials(llvm::ArrayRef<Copy> copies, int64_t block, std::
     if (grid)
       add_fold_box(*grid, std::move(stores));
     else
-      drafts_.push_back({extents, std::move(stores)});
+      drafts_.push_back(with_period_unrolled({extents, std::move(stores)}));
   }
 }
 
@@ -269,10 +269,7 @@ void NestBuilder::add_lost_checks() {
       continue;
     }
     roots.push_back(check.lookup);
-    Arena& arena = *nest_.arena;
-    add_region(extents, DType::I64,
-               {StoreKind::Discard, -1, arena.index(0), from_index(index_of(check.lookup), DType::I64),
-                arena.truth(true)});
+    add_region(extents, DType::I64, discard(from_index(index_of(check.lookup), DType::I64)));
   }
 }
 

@@ -140,6 +140,22 @@ Draft in_store_order(const Draft& draft) {
   return remap(draft, extents, coordinates);
 }
 
+Draft with_period_unrolled(const Draft& draft) {
+  constexpr int64_t kLongestPeriod = 7;
+  int64_t period = 1;
+  for (const Expr quotient : quotients_of(draft)) {
+    const int64_t divisor = quotient[1]->number;
+    if (const std::optional<Expr> step = stride_along(quotient[0], 0); step && period <= kLongestPeriod)
+      period = std::lcm(period, std::min(divisor / std::gcd(divisor, (*step)->number), kLongestPeriod + 1));
+  }
+  if (period > kLongestPeriod || draft.extents[0] % period != 0) return draft;
+  Draft unrolled{draft.extents};
+  const Expr first = draft.arena().axis(0, unrolled.extents[0] /= period) * period;
+  for (int64_t step = 0; step < period; ++step)
+    unrolled.stores.append(substitute(draft.stores, Substitution().set_axis(0, first + step)));
+  return unrolled;
+}
+
 int count_divisions(const Draft& draft) {
   return static_cast<int>(llvm::count_if(quotients_of(draft), std::not_fn(is_switch)));
 }

@@ -33,4 +33,7 @@ inline bool is_switch(Expr quotient) { return quotient->range.width() <= 3; }
 /// The quotients that are no switches.
 int count_divisions(const Draft& draft);
 
+/// If the divisions along the axis 0 repeat within a few steps, gives each point the stores of all those.
+Draft with_period_unrolled(const Draft& draft);
+
 }  // namespace tvjit

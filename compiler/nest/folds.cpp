@@ -5,7 +5,6 @@
 namespace tvjit {
 
 std::vector<Phase> phases_of(const Box& box) {
-  Arena& arena = *box.extents[0]->arena;
   std::vector<Phase> phases;
   llvm::SmallVector<size_t> places;
   for (const auto [number, fold] : llvm::enumerate(box.folds)) {
@@ -15,7 +14,7 @@ std::vector<Phase> phases_of(const Box& box) {
     places.push_back(place);
     if (place == phases.size()) phases.emplace_back();
     phases[place].folds.push_back(static_cast<int>(number));
-    phases[place].stores.push_back({StoreKind::Discard, -1, arena.index(0), fold.value, arena.truth(true)});
+    phases[place].stores.push_back(discard(fold.value));
   }
   Phase last;
   llvm::copy_if(box.stores, std::back_inserter(last.stores),

@@ -35,6 +35,11 @@ struct Store {
 
 using Stores = llvm::SmallVector<Store, 1>;
 
+/// The Discard of `value` at every point.
+inline Store discard(Expr value) {
+  return {StoreKind::Discard, -1, value->arena->index(0), value, value->arena->truth(true)};
+}
+
 /// A part of a Box on which the stores are simpler: free of some guards, divisions or checks. Using it is
 /// optional.
 struct Piece {

@@ -47,7 +47,8 @@ Tensor truth_of(const char* operation, const Tensor& x) {
 /// greatest, and the two zeros have the same.
 Tensor preference(Op op, const Tensor& x) {
   const auto directed = [op](const Tensor& rising) { return op == Op::Maximum ? rising : ~rising; };
-  const Tensor sign_bit = literal(DType::I32, std::numeric_limits<int32_t>::min());
+  // As a literal, a number this large would make the kernel's indices wide.
+  constexpr int32_t sign_bit = std::numeric_limits<int32_t>::min();
   if (is_signed(x.dtype())) return directed(converted(x, DType::I32) ^ sign_bit).astype(DType::U32);
   if (!is_float(x.dtype())) return directed(converted(x, DType::U32));
   // Adding +0 turns -0 into +0. The bits of a negative float then fall as it rises, so all are inverted.
@@ -59,7 +60,7 @@ Tensor preference(Op op, const Tensor& x) {
 /// One pass: the preference lies above the inverted position, so the first of equals is the greatest.
 Tensor position_by_packing(Op op, const Tensor& x, const Reduction& reduction) {
   const Tensor above = preference(op, x).astype(DType::U64) << literal(DType::U64, 32);
-  const Tensor packed = (above | literal(DType::U64, UINT32_MAX)) - reduction.positions(DType::U64);
+  const Tensor packed = (above | UINT32_MAX) - reduction.positions(DType::U64);
   return ~reduction.fold(Op::Maximum, packed).astype(DType::U32);
 }
 

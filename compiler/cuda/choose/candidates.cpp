@@ -18,11 +18,14 @@ llvm::ArrayRef<Rule> rules_of(const CudaTarget& /*target*/) {
       {"pack=",
        "`vectors` and `tiles` take a size for each axis, with at most 64 points in all; `rows` and `columns` "
        "take a power "
-       "of two that divides the last axis, up to a vector"},
+       "of two that divides the last axis, up to a vector, and staged `rows` any up to 16"},
       {"steps=", "`vectors` and `elements` take from 1 to 8, and `columns` a power of two up to 16"},
       {"tile=",
        "`tiles` takes a multiple of the pack for each axis, within the box, that stores at most 48 KiB"},
       {"overlap=", "it is `yes` or `no`, and needs one staged store whose short rows are misaligned"},
+      {"staged=",
+       "it is `yes` or `no` for `rows`, and needs a fixed row that fits on the chip, and an access that "
+       "gains from a copy"},
       {"threads=", "the first box takes 128 or 256, for the whole kernel"}};
   return kRules;
 }
@@ -42,6 +45,7 @@ std::vector<BoxSchedule> alternatives_to(const KernelPlan& kernel) {
     for (const Dims& tile : neighbours_of(plan->sizes))
       wishes.push_back(method.with("pack", plan->pack).with("tile", tile));
   } else if (best.number("team")) {
+    if (const auto is_staged = best.flag("staged")) wishes.push_back(method.with_flag("staged", !*is_staged));
     for (const char* name : {"pack", "team"})
       for (const Dims& size : neighbours_of({*best.number(name)})) wishes.push_back(best.with(name, size));
   } else {

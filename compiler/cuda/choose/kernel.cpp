@@ -84,7 +84,7 @@ std::optional<BoxPlan> plan_as_wished(const Nest& nest, const Box& box, const Ef
 /// By the first of the methods, from the fastest to the most general, that suits the box. Nothing stands for
 /// single elements.
 std::optional<BoxPlan> plan_box(const Nest& nest, const Box& box, const Effort& effort) {
-  if (!box.folds.empty()) return BoxPlan{{(box.rank() == 2 ? plan_rows : plan_columns)(box, effort)}};
+  if (!box.folds.empty()) return BoxPlan{{(box.rank() == 2 ? plan_rows : plan_columns)(nest, box, effort)}};
   const bool is_atomic = llvm::any_of(box.stores, [](const Store& store) {
     return store.kind == StoreKind::Add || store.kind == StoreKind::Claim;
   });
@@ -107,7 +107,10 @@ std::optional<BoxPlan> plan_box(const Nest& nest, const Box& box, const Effort& 
 
 BoxSchedule schedule_of(const BoxPlan& box) {
   if (const auto* plan = std::get_if<RowPlan>(&box.parts.back().plan))
-    return BoxSchedule{"rows"}.with("pack", Dims{plan->pack}).with("team", Dims{plan->team});
+    return BoxSchedule{"rows"}
+        .with("pack", Dims{plan->pack})
+        .with("team", Dims{plan->team})
+        .with_flag("staged", plan->tile.has_value());
   if (const auto* plan = std::get_if<ColumnPlan>(&box.parts.back().plan))
     return BoxSchedule{"columns"}
         .with("pack", Dims{plan->pack})
@@ -190,7 +193,9 @@ KernelPlan plan_kernel(const Nest& nest, const CudaTarget& target, const Schedul
     KernelPlan kernel{.threads = threads};
     for (const int buffer : with_lone_bytes)
       kernel.parts.push_back({LoneBytesPlan{buffer}, nest.arena->index(2), kVectorBytes});
-    if (!add_boxes(kernel, nest, boxes, target, wish) || wished || threads < kThreads) return kernel;
+    if (add_boxes(kernel, nest, boxes, target, wish) && !wished && threads == kThreads) continue;
+    kernel.takes_turns = nest.takes_turns && kernel.parts.size() > 1;
+    return kernel;
   }
 }
 

@@ -25,6 +25,7 @@ TileCost cost_of(llvm::ArrayRef<Flow> flows, const Dims& tile) {
   TileCost cost;
   llvm::SmallVector<Footprint, 4> footprints;
   int64_t total = 0;
+  size_t stages = 0;
   for (const Flow& flow : flows) {
     total += footprints.emplace_back(footprint_of(flow.group, tile)).bytes();
     cost.traffic += footprints.back().cost;
@@ -40,9 +41,15 @@ TileCost cost_of(llvm::ArrayRef<Flow> flows, const Dims& tile) {
         static_cast<double>(accessed) > kReadAgain * static_cast<double>(footprint.bytes());
     const bool is_thin =
         footprint.row_bytes < kSectorBytes && accessed < kManyPicks * footprint.row_count * group.size;
+    // One stage serves loads whose rows adjoin.
+    const Group* before = cost.staged.empty() ? nullptr : &flows[cost.staged.back()].group;
+    const bool adjoins = before && !group.is_store && before->buffer == group.buffer &&
+                         constant_of(group.offset - before->offset) == footprint.row_bytes / group.size;
+    const bool is_minor = std::max(footprint.bytes(), requested) * kLeastShare < total;
     if ((flow.moves_in_vectors && !is_read_again) || is_thin ||
-        std::max(footprint.bytes(), requested) * kLeastShare < total || cost.staged.size() == kMostStages)
+        (!adjoins && (is_minor || stages == kMostStages)))
       continue;
+    stages += adjoins ? 0 : 1;
     cost.staged.push_back(static_cast<int>(number));
     cost.shared_bytes += footprint.row_count / product_over(tile, group.repeats & footprint.rows) *
                          (footprint.row_bytes + kVectorBytes);

@@ -68,13 +68,7 @@ class Planner {
         points_(ratio_of(volume_of(*nest.arena, box), volume_of(*nest.arena, Box{plan_.tiles}))) {}
 
   std::optional<TilePlan> plan() && {
-    choose_stages();
-    if (plan_.overlap.halo > 0 && (stages_.empty() || !stages_[0].is_store())) return std::nullopt;
-    for (const StagedRows& stage : stages_) unpadded_ += stage.rows() * stage.vectors();
-    if (stages_.empty() || unpadded_ * kVectorBytes > kStaticSharedBytes) return std::nullopt;
-    transfer_samples_.resize(stages_.size());
-    for (const StagedRows& stage : stages_)
-      for (Sweep& sweep : stage.transfers()) spread_transfer(std::move(sweep));
+    if (!choose_stages()) return std::nullopt;
     const Sweep compute = compute_sweep();
     // Few samples are enough to choose the lanes, but the layouts must suit all warps.
     const Spread spread = choose_spread(compute);
@@ -84,8 +78,21 @@ class Planner {
     plan_.is_smooth = choice.is_smooth;
     plan_.work += spread.work;
     count_bytes();
-    finish(choice);
+    place_stages(choice);
+    plan_.compute = compute_sweep();
+    plan_.compute.lanes = choice.lanes;
     if (!plan_.drains.empty()) plan_.cost *= kCostOfDraining;
+    return std::move(plan_);
+  }
+
+  std::optional<TilePlan> plan_stages(llvm::function_ref<Sweep(const Stores&)> sample) && {
+    if (!choose_stages(/*stages_broadcasts=*/true)) return std::nullopt;
+    const Sweep compute = sample(redirected());
+    SweepSampler sampler(nest_, compute, SweepSampler::kThorough);
+    const Choice choice = weigh({compute.lanes}, sampler, INFINITY);
+    plan_.is_smooth = choice.is_smooth;
+    place_stages(choice);
+    plan_.compute = {redirected()};
     return std::move(plan_);
   }
 
@@ -98,10 +105,14 @@ class Planner {
     bool is_smooth;
   };
 
-  void choose_stages() {
+  /// Says whether there are any, and they fit.
+  bool choose_stages(bool stages_broadcasts = false) {
     Coordinates extents;
     for (const int64_t size : plan_.sizes) extents.push_back(nest_.arena->index(size));
-    const std::vector<Flow> flows = flows_of(nest_, tile_.stores, plan_.pack, extents);
+    std::vector<Flow> flows = flows_of(nest_, tile_.stores, plan_.pack, extents);
+    for (Flow& flow : flows)
+      if (stages_broadcasts && plan_.sizes[0] > 1 && !flow.group.offset->depends_on(0))
+        flow.moves_in_vectors = false;
     Stores stores = tile_.stores;
     for (const int number : cost_of(flows, plan_.sizes).staged) {
       const Group& group = flows[number].group;
@@ -114,6 +125,13 @@ class Planner {
       if (llvm::none_of(stages_, [&](StagedRows& earlier) { return earlier.absorb(*stage); }))
         stages_.push_back(*stage);
     }
+    if (plan_.overlap.halo > 0 && (stages_.empty() || !stages_[0].is_store())) return false;
+    for (const StagedRows& stage : stages_) unpadded_ += stage.rows() * stage.vectors();
+    if (stages_.empty() || unpadded_ * kVectorBytes > kStaticSharedBytes) return false;
+    transfer_samples_.resize(stages_.size());
+    for (const StagedRows& stage : stages_)
+      for (Sweep& sweep : stage.transfers()) spread_transfer(std::move(sweep));
+    return true;
   }
 
   [[nodiscard]] Stores redirected() const {
@@ -197,7 +215,7 @@ class Planner {
   }
 
   /// Makes the sweeps again, now that the stages have their places.
-  void finish(const Choice& choice) {
+  void place_stages(const Choice& choice) {
     const Dims* lanes = transfer_lanes_.data();
     for (auto [stage, chosen] : llvm::zip_equal(stages_, choice.layouts)) {
       RowLayout layout = chosen;
@@ -210,8 +228,6 @@ class Planner {
         (stage.is_store() ? plan_.drains : plan_.fills).push_back(std::move(sweep));
       }
     }
-    plan_.compute = compute_sweep();
-    plan_.compute.lanes = choice.lanes;
   }
 
   const Nest& nest_;
@@ -254,6 +270,11 @@ std::optional<TilePlan> plan_tile(const Nest& nest, const Box& box, const Dims& 
 }
 
 }  // namespace
+
+std::optional<TilePlan> plan_stages(const Nest& nest, const Box& box, const Dims& sizes, const Dims& pack,
+                                    int threads, llvm::function_ref<Sweep(const Stores&)> sample) {
+  return Planner(nest, box, sizes, pack, {}, threads).plan_stages(sample);
+}
 
 std::optional<Part> plan_tiles(const Nest& nest, const Box& box, const Effort& effort) {
   // A stage loads its indices again, after other points have stored.

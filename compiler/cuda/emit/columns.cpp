@@ -35,7 +35,7 @@ class ColumnEmitter {
     emit.bind_axis(kMemberAxis, member_);
     // A team past the last repeats that, and stores nothing.
     const bool is_even = known_divisor(all) % teams_ == 0;
-    const Expr number = arena_.axis(kTeamAxis, all->range.high + (is_even ? 0 : teams_));
+    const Expr number = Overrun{kTeamAxis, is_even ? 0 : teams_, all}.coordinate();
     is_live_ = is_even ? arena_.truth(true) : less(number, all);
     const Expr live = is_even ? number : minimum(number, all - 1);
     emit.bind_axis(0, ir::named("row", emit(quotient(live, packs))));

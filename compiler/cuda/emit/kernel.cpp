@@ -1,5 +1,3 @@
-#include <functional>
-
 #include "compiler/cuda/emit/parts.h"
 #include "compiler/support/fail.h"
 
@@ -31,9 +29,11 @@ Caption caption_of(const TilePlan& plan) {
 }
 
 Caption caption_of(const RowPlan& plan) {
-  return {"rows",
-          format("A team of {0} threads folds each row. Each takes {1} x {2} points, {3}.", plan.team,
-                 plan.steps, plan.pack, plan.loops ? "round after round" : "and keeps them in registers")};
+  return {
+      "rows",
+      format("A team of {0} threads folds each row. Each takes {1} x {2} points, {3}.", plan.team, plan.steps,
+             plan.pack, plan.loops ? "round after round" : "and keeps them in registers") +
+          (plan.tile ? format("\nA block stages {0} bytes in shared memory.", plan.tile->shared_bytes) : "")};
 }
 
 Caption caption_of(const ColumnPlan& plan) {
@@ -45,29 +45,59 @@ Caption caption_of(const LoneBytesPlan& /*plan*/) {
   return {"ends", "One block sums what is added to a byte that has no partner to swap with."};
 }
 
-/// Gives each part a range of the blocks.
-void emit_parts(ir::Builder& builder, const KernelPlan& kernel) {
-  int64_t shared_bytes = 0;
-  for (const Part& part : kernel.parts) shared_bytes = std::max(shared_bytes, part.shared_bytes);
-  const Value shared = ir::named("staged", builder.array(DType::U32, shared_bytes / size_of(DType::U32)));
-  const Value block = builder.builtin(ir::Builtin::Block);
-  const std::function<void(llvm::ArrayRef<Part>, Expr)> emit_range = [&](auto range, Expr first) {
-    if (range.size() == 1) {
-      const PartSite site{builder, builder.binary(Code::Subtract, block, builder.number(first)), shared,
-                          kernel.threads};
-      return std::visit([&](const auto& plan) { emit_part(site, plan); }, range[0].plan);
+/// Gives each part its blocks.
+class Dealer {
+ public:
+  Dealer(ir::Builder& builder, const KernelPlan& kernel) : b_(builder), kernel_(kernel) {
+    int64_t shared_bytes = 0;
+    for (const Part& part : kernel.parts) shared_bytes = std::max(shared_bytes, part.shared_bytes);
+    shared_ = ir::named("staged", builder.array(DType::U32, shared_bytes / size_of(DType::U32)));
+    block_ = builder.builtin(ir::Builtin::Block);
+  }
+
+  void deal() {
+    if (!kernel_.parts.empty()) deal(kernel_.parts, b_.arena().index(0));
+  }
+
+ private:
+  void run(const Part& part, Value block) {
+    const PartSite site{b_, block, shared_, kernel_.threads};
+    std::visit([&](const auto& plan) { emit_part(site, plan); }, part.plan);
+  }
+
+  /// Each has a range of the blocks, from `first` on.
+  void deal(llvm::ArrayRef<Part> parts, Expr first) {
+    const size_t last = kernel_.takes_turns ? 2 : 1;
+    const bool is_final = parts.end() == llvm::ArrayRef(kernel_.parts).end();
+    if (parts.size() == (is_final ? last : 1)) {
+      const Value block = b_.binary(Code::Subtract, block_, b_.number(first));
+      return parts.size() == 1 ? run(parts[0], block) : mix(&parts[0], &parts[1], block);
     }
     // Most blocks are those of the last part, so one test finds them.
-    const auto lower =
-        range.take_front(range.size() == kernel.parts.size() ? range.size() - 1 : range.size() / 2);
+    const auto lower = parts.take_front(is_final ? parts.size() - last : parts.size() / 2);
     Expr middle = first;
     for (const Part& part : lower) middle = middle + part.blocks;
-    builder.when(
-        builder.binary(Code::Less, block, builder.number(middle)), [&] { emit_range(lower, first); },
-        [&] { emit_range(range.drop_front(lower.size()), middle); });
-  };
-  if (!kernel.parts.empty()) emit_range(kernel.parts, builder.arena().index(0));
-}
+    b_.when(
+        b_.binary(Code::Less, block_, b_.number(middle)), [&] { deal(lower, first); },
+        [&] { deal(parts.drop_front(lower.size()), middle); });
+  }
+
+  /// A turn is one block of the part that has fewer, and then its share of the other's.
+  void mix(const Part* few, const Part* many, Value block) {
+    if (estimate(few->blocks) > estimate(many->blocks)) std::swap(few, many);
+    const Expr period = quotient(many->blocks, few->blocks) + 1, number = b_.arena().axis(0, INT32_MAX);
+    ir::Emitter emit(b_);
+    emit.bind_axis(0, block);
+    const Expr turn = quotient(number, period);
+    const Value is_few = emit(both(less(turn, few->blocks), non_negative(-remainder(number, period))));
+    const Value own = emit(turn), other = emit(number - minimum(turn + 1, few->blocks));
+    b_.when(is_few, [&] { run(*few, own); }, [&] { run(*many, other); });
+  }
+
+  ir::Builder& b_;
+  const KernelPlan& kernel_;
+  Value shared_, block_;
+};
 
 }  // namespace
 
@@ -76,9 +106,9 @@ ir::Kernel emit_kernel(const Nest& nest, const KernelPlan& kernel, const CudaTar
   if (nest.obeys_verdict) {
     const Value verdict = builder.load({DType::U32}, builder.buffer(nest.verdict), builder.index(0), {4, 4});
     builder.when(builder.binary(Code::Equal, ir::named("verdict", verdict), int64_t{0}),
-                 [&] { emit_parts(builder, kernel); });
+                 [&] { Dealer(builder, kernel).deal(); });
   } else {
-    emit_parts(builder, kernel);
+    Dealer(builder, kernel).deal();
   }
 
   Expr blocks = nest.arena->index(0);

@@ -16,9 +16,10 @@ using ir::Value;
 class RowEmitter {
  public:
   RowEmitter(const PartSite& site, const RowPlan& plan)
-      : b_(site.builder),
+      : site_(site),
+        b_(site.builder),
         plan_(plan),
-        team_(site, plan.team, 1),
+        team_(site, plan.team, 1, plan.tile ? plan.tile->shared_bytes : 0),
         lanes_(team_.lanes()),
         warps_(team_.warps()),
         round_(plan.team * plan.steps * plan.pack),
@@ -29,28 +30,35 @@ class RowEmitter {
     member_ = b_.binary(Code::And, thread_, plan.team - 1);
     lane_ = ir::named("lane", b_.binary(Code::And, thread_, lanes_ - 1));
     warp_ = b_.binary(Code::ShiftRight, member_, llvm::Log2_64(lanes_));
-    row_ = ir::named("row", b_.binary(Code::Add, b_.binary(Code::Multiply, site.block, rows),
+    row_ = ir::named("row", b_.binary(Code::Add, b_.binary(Code::Multiply, site.block, plan.tile ? 0 : rows),
                                       b_.binary(Code::ShiftRight, thread_, llvm::Log2_64(plan.team))));
   }
 
   void emit() {
-    PointValues points(b_, ir::Emitter(b_));
+    ir::Emitter of_block = plan_.tile ? start_fills(site_, *plan_.tile) : ir::Emitter(b_);
+    PointValues points(b_, of_block, site_.shared);
     points.emitter().bind_axis(0, row_);
     points.emitter().bind_axis(kLaneAxis, lane_);
     points.emitter().bind_axis(kMemberAxis, member_);
     if (!plan_.loops) points.emitter().bind_axis(1, warp_);
-    for (const Phase& phase : phases_of(plan_.box)) run_phase(points, phase);
+    const std::vector<Phase> phases = phases_of(plan_.box);
+    if (plan_.tile) {
+      points.load_all(unstaged_loads(b_.nest(), stores_of_round(phases[0].stores)));
+      await_fills(site_, *plan_.tile);
+    }
+    for (const Phase& phase : phases) run_phase(points, phase);
 
     Stores once = guarded(stores_of_row(plan_.box), overruns_);
     for (Store& store : once)
       store.condition = both(store.condition, non_negative(-b_.arena().axis(kMemberAxis, plan_.team)));
     store_points(points, once);
+    if (plan_.tile) emit_drains(site_, *plan_.tile, of_block);
   }
 
  private:
   using Values = llvm::SmallVector<Value>;
-  /// The axis 1 counts spans.
-  static constexpr int kLaneAxis = 2, kMemberAxis = 3;
+  /// The axis 1 counts spans, and a tile has the axes up to these.
+  static constexpr int kLaneAxis = 6, kMemberAxis = 7;
 
   /// The stores of each point that a thread takes in a round, in order.
   [[nodiscard]] Stores stores_of_round(llvm::ArrayRef<Store> stores) const {
@@ -155,6 +163,7 @@ class RowEmitter {
     return totals;
   }
 
+  const PartSite& site_;
   ir::Builder& b_;
   const RowPlan& plan_;
   Team team_;

@@ -25,7 +25,8 @@ void Team::fold_warps(const ir::Combiner& combine, llvm::MutableArrayRef<Value> 
   const ir::Addressing addressing{type.bytes(), type.bytes()};
   const Value thread = b.builtin(ir::Builtin::Thread);
   const auto place = [&](Value of_thread, size_t k) {
-    return b.binary(Code::Add, of_thread, static_cast<int64_t>(k) * site_.threads);
+    return b.binary(Code::Add, of_thread,
+                    static_cast<int64_t>(k) * site_.threads + taken_bytes_ / type.bytes());
   };
   b.effect("__syncthreads");
   for (const auto [k, value] : llvm::enumerate(values))

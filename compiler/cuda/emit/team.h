@@ -9,7 +9,9 @@ namespace tvjit::cuda {
 /// are powers of two, and every thread of the block must take part in some team.
 class Team {
  public:
-  Team(const PartSite& site, int64_t size, int64_t step) : site_(site), size_(size), step_(step) {}
+  /// It leaves the first `taken_bytes` of shared memory alone.
+  Team(const PartSite& site, int64_t size, int64_t step, int64_t taken_bytes = 0)
+      : site_(site), size_(size), step_(step), taken_bytes_(taken_bytes) {}
 
   /// The members in one warp, and the warps that have members.
   [[nodiscard]] int64_t lanes() const { return std::clamp<int64_t>(kWarp / step_, 1, size_); }
@@ -22,7 +24,7 @@ class Team {
 
  private:
   const PartSite& site_;
-  int64_t size_, step_;
+  int64_t size_, step_, taken_bytes_;
 };
 
 }  // namespace tvjit::cuda

@@ -50,14 +50,12 @@ void emit_fill(ir::Builder& builder, const ir::Emitter& emit, Value shared, cons
 
 /// Starts the loads that need no stage, of as many steps as there are registers for.
 void load_early(const Nest& nest, PointValues& points, llvm::ArrayRef<Stores> steps) {
-  const auto is_staged = [&](Expr load) { return is_shared(nest, load->number); };
   llvm::SmallSetVector<Expr, 32> early;
   int64_t bytes = 0;
   for (const Stores& step : steps) {
     const size_t before = early.size();
-    for (const Expr load : nodes_under(roots_of(step), Kind::Load))
-      if (llvm::none_of(nodes_under(load, Kind::Load), is_staged) && early.insert(load))
-        bytes += size_of(load->type);
+    for (const Expr load : unstaged_loads(nest, step))
+      if (early.insert(load)) bytes += size_of(load->type);
     if (bytes > kRegistersForLoads * kWordBytes)
       return points.load_all(early.getArrayRef().take_front(before));
   }
@@ -91,9 +89,8 @@ void emit_drain(ir::Builder& builder, const ir::Emitter& emit, Value shared, con
 
 }  // namespace
 
-void emit_part(const PartSite& site, const TilePlan& plan) {
+ir::Emitter start_fills(const PartSite& site, const TilePlan& plan) {
   ir::Builder& builder = site.builder;
-  const Value shared = site.shared;
   const int rank = plan.sizes.size();
   ir::Emitter locate(builder), emit(builder);
   locate.bind_axis(0, site.block);
@@ -103,30 +100,43 @@ void emit_part(const PartSite& site, const TilePlan& plan) {
     emit.bind_axis(rank + axis,
                    ir::named(format(plan.sizes[axis] > 1 ? "tile{0}" : "i{0}", axis), locate(tiles[axis])));
   }
-  for (const Sweep& fill : plan.fills) emit_fill(builder, emit, shared, fill);
-  const auto await_fills = [&] {
-    builder.effect(kFinishCopies);
-    builder.effect("__syncthreads");
-  };
+  for (const Sweep& fill : plan.fills) emit_fill(builder, emit, site.shared, fill);
+  return emit;
+}
+
+void await_fills(const PartSite& site, const TilePlan& plan) {
+  if (plan.fills.empty()) return;
+  site.builder.effect(kFinishCopies);
+  site.builder.effect("__syncthreads");
+}
+
+void emit_drains(const PartSite& site, const TilePlan& plan, ir::Emitter& emit) {
+  ir::Builder& builder = site.builder;
+  if (!plan.drains.empty()) builder.effect("__syncthreads");
+  for (const Sweep& drain : plan.drains)
+    builder.when(drain.condition ? emit(drain.condition) : builder.constant({}, 1),
+                 [&] { emit_drain(builder, emit, site.shared, drain); });
+}
+
+void emit_part(const PartSite& site, const TilePlan& plan) {
+  ir::Builder& builder = site.builder;
+  ir::Emitter emit = start_fills(site, plan);
   // Where no thread sits out the sweep, its own loads can be in flight together with the fills.
   const bool loads_directly =
       llvm::any_of(nodes_under(roots_of(plan.compute.stores), Kind::Load),
                    [&](Expr load) { return !is_shared(builder.nest(), load->number); });
   const bool overlaps =
       !plan.fills.empty() && loads_directly && product_over(plan.compute.lanes) == plan.compute.threads;
-  if (!plan.fills.empty() && !overlaps) await_fills();
-  emit_sweep(builder, emit, shared, plan.compute, [&](PointValues& points, const Steps& all) {
+  if (!overlaps) await_fills(site, plan);
+  emit_sweep(builder, emit, site.shared, plan.compute, [&](PointValues& points, const Steps& all) {
     const std::vector<Stores> steps = all.unrolled();
     if (overlaps) {
       load_early(builder.nest(), points, steps);
-      await_fills();
+      await_fills(site, plan);
     }
     run_in_batches(builder.nest(), points, steps);
   });
-  if (!plan.drains.empty()) builder.effect("__syncthreads");
-  for (const Sweep& drain : plan.drains)
-    builder.when(drain.condition ? emit(drain.condition) : builder.constant({}, 1),
-                 [&] { emit_drain(builder, emit, shared, drain); });
+  emit_drains(site, plan, emit);
 }
 
 }  // namespace tvjit::cuda
